@@ -1,0 +1,105 @@
+"""What the store reports about sessions and trees, without message bodies."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from sessiontree.model.message import Role
+from sessiontree.model.new_entry import NewEntry
+from sessiontree.model.values import Value
+
+
+class SessionInfo(Value, frozen=True):
+    """A session's record. `metadata` is the caller's own copy."""
+
+    id: str
+    key: str | None
+    title: str | None
+    tags: tuple[str, ...]
+    metadata: dict[str, Any]
+    agent: str | None
+    model: str | None
+    archived: bool
+    created_at: datetime
+    updated_at: datetime
+    message_count: int
+    leaf_id: str | None
+    revision: int  # rises whenever the context is replaced instead of extended
+    forked_from: str | None  # the source session, which may since have been deleted
+    forked_at: str | None  # the last entry shared with it
+    cursor: str  # pass as `after=` to continue a listing behind this session
+
+
+class Node(Value, frozen=True):
+    """One entry of an outline."""
+
+    entry_id: str
+    parent_entry_id: str | None
+    kind: str
+    role: Role | None
+    created_at: datetime
+    label: str | None
+    excluded: bool
+    on_path: bool
+
+
+class Change(Value, frozen=True):
+    """One event of `repo.watch()`. Changes of one kind in quick succession may arrive as one."""
+
+    kind: Literal["updated", "deleted", "draft", "status"]
+    session_id: str
+
+
+class Status(Value, frozen=True):
+    """Whether someone holds a session's turn."""
+
+    state: Literal["idle", "busy", "retrying"] = "idle"
+    attempt: int | None = None
+    reason: str | None = None
+    next_at: datetime | None = None
+
+
+class Problem(Value, frozen=True):
+    """One finding of `repo.verify()`."""
+
+    description: str
+    session_id: str | None = None
+    entry_id: str | None = None
+
+    def __str__(self) -> str:
+        return self.description
+
+
+class Transfer(Value, frozen=True, kw_only=True):
+    """A session from elsewhere, for `repo.merge`. It is matched by `id`, else by `key`.
+
+    `entries` have ids and parents, and come parents first. A parent, a tip or the leaf may also
+    be an entry that is already stored. Each childless entry becomes a branch, as do `tip_ids`.
+    """
+
+    entries: Iterable[NewEntry]
+    leaf_id: str | None
+    id: str | None = None
+    key: str | None = None
+    tip_ids: tuple[str, ...] = ()
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = {}
+    agent: str | None = None
+    model: str | None = None
+    archived: bool = False
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    forked_from: str | None = None
+    forked_at: str | None = None
+    labels: Mapping[str, str] = {}
+    excluded_ids: tuple[str, ...] = ()
+
+
+class Merged(Value, frozen=True):
+    """What `repo.merge` did."""
+
+    session_id: str
+    created: bool
+    entries_added: int
+    changed: bool
