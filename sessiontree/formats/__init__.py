@@ -1,0 +1,119 @@
+"""Provider JSON in and out. A message is stored as it was given, and read as a `Message`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from sessiontree.errors import InvalidInputError, InvalidMessageError, LimitError
+from sessiontree.formats import anthropic, neutral, openai_chat, openai_responses, sdk
+from sessiontree.formats.fields import Json, as_object, malformed
+from sessiontree.model.details import Details
+from sessiontree.model.ids import to_microseconds
+from sessiontree.model.message import Message
+from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.values import decode, encode
+
+READERS: dict[str, Callable[[Json], Message]] = {
+    NEUTRAL: neutral.read,
+    openai_chat.FORMAT: openai_chat.read,
+    openai_responses.FORMAT: openai_responses.read,
+    anthropic.FORMAT: anthropic.read,
+}
+
+SPLIT_REPLIES = frozenset({openai_responses.FORMAT, "claude-code"})
+"""The formats that store one reply as several entries."""
+
+
+def read(format: str, data: Any, details: Details | None = None) -> Message:
+    """The neutral form of stored JSON, with `details` laid over it."""
+    message = _reader(format)(as_object(data, "message"))
+    return message if details is None else replace(message, **_fields_set(details))
+
+
+def ingest(
+    value: object, format: str | None = None, details: Details | None = None
+) -> list[NewEntry]:
+    """Check and encode a `Message`, provider JSON in `format`, or a reply object of an SDK."""
+    if details is not None and not isinstance(details, Details):
+        raise malformed("details", "a Details value", details)
+    if isinstance(value, Message):
+        bare = Message(value.role, value.parts, value.name)
+        beside = None if bare == value else _overlay(value, None)
+        return [_entry(bare, NEUTRAL, _overlay(beside, details))]
+    if type(value) is not dict and sdk.is_sdk_object(value):
+        format, messages, reported = sdk.unpack(value)
+        whole = _overlay(reported, details) or _NO_DETAILS
+        shares = _share(whole, len(messages))
+        return [_entry(data, format, share) for data, share in zip(messages, shares, strict=True)]
+    if format is None:
+        raise InvalidMessageError(
+            f"a {type(value).__name__} is not a Message: pass Message.user(...) or the like, "
+            f"or provider JSON with format= one of {', '.join(READERS)}",
+            field="format",
+        )
+    return [_entry(value, format, _overlay(None, details))]
+
+
+def _entry(value: object, format: str, details: Details | None) -> NewEntry:
+    reader = _reader(format)
+    try:
+        body = encode(value, "message")
+    except LimitError:
+        raise
+    except InvalidInputError:
+        value = sdk.with_plain_objects(value)
+        body = encode(value, "message")
+    message = None
+    if type(value) is dict and format != NEUTRAL:
+        try:
+            message = reader(value)
+        except InvalidMessageError:
+            message = None  # It may only hold tuples or other mappings: the stored form decides.
+    message = message or read(format, decode(body))
+    if format == NEUTRAL and not isinstance(value, Message):
+        details = _overlay(message, details)
+    if details is None or details == _NO_DETAILS:
+        return NewEntry("message", format, body, message.role)
+    encoded = encode(details, "details")
+    details = neutral.convert(decode(encoded), Details, "details")
+    created_us = None if details.time is None else to_microseconds(details.time)
+    return NewEntry(
+        "message", format, body, message.role, encoded, details.message_id, created_us=created_us
+    )
+
+
+def _reader(format: str) -> Callable[[Json], Message]:
+    reader = READERS.get(format) if isinstance(format, str) else None
+    if reader is None:
+        raise malformed("format", f"one of {', '.join(READERS)}", format)
+    return reader
+
+
+def _share(details: Details, count: int) -> list[Details]:
+    """Spread the details of one reply over its entries, so that its usage counts once."""
+    earlier = [
+        Details(
+            model=details.model,
+            time=details.time,
+            message_id=details.message_id and f"{details.message_id}#{index}",
+        )
+        for index in range(count - 1)
+    ]
+    return [*earlier, details][:count]
+
+
+def _overlay(below: Details | None, above: Details | None) -> Details | None:
+    if below is None and above is None:
+        return None
+    return Details(**_fields_set(below or _NO_DETAILS) | _fields_set(above or _NO_DETAILS))
+
+
+def _fields_set(details: Details) -> dict[str, Any]:
+    return {
+        name: value for name, default in _DEFAULTS if (value := getattr(details, name)) != default
+    }
+
+
+_NO_DETAILS = Details()
+_DEFAULTS = list(zip(Details.__struct_fields__, astuple(_NO_DETAILS), strict=True))

@@ -1,0 +1,152 @@
+"""What the readers and writers share: checked access to JSON, tool arguments and data URLs."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from sessiontree.errors import InvalidMessageError
+from sessiontree.model.parts import Attachment, File, Image, Text, ToolResult
+from sessiontree.model.values import MAX_DEPTH, decode, encode
+
+Json = dict[str, Any]
+P = TypeVar("P")
+M = TypeVar("M", Image, File)
+
+
+def malformed(field: str, expected: str, value: object) -> InvalidMessageError:
+    found = "missing or null" if value is None else f"of type {type(value).__name__}"
+    if isinstance(value, str):
+        found = repr(value[:40])
+    return InvalidMessageError(f"{field} must be {expected}, but is {found}", field=field)
+
+
+def as_object(value: object, field: str) -> Json:
+    if not isinstance(value, dict):
+        raise malformed(field, "an object", value)
+    return value
+
+
+def text_at(data: Json, key: str, field: str) -> str:
+    value = data.get(key)
+    if not isinstance(value, str):
+        raise malformed(f"{field}.{key}", "text", value)
+    return value
+
+
+def optional_text(data: Json, key: str, field: str) -> str | None:
+    return None if data.get(key) is None else text_at(data, key, field)
+
+
+def each(data: Json, key: str, field: str, read: Callable[[Json, str], P]) -> tuple[P, ...]:
+    """Read each object of a list that may be missing."""
+    items = data.get(key)
+    if items is None:
+        return ()
+    if not isinstance(items, list):
+        raise malformed(f"{field}.{key}", "a list", items)
+    parts = []
+    for index, item in enumerate(items):
+        where = f"{field}.{key}[{index}]"
+        parts.append(read(as_object(item, where), where))
+    return tuple(parts)
+
+
+def content_at(
+    data: Json, key: str, field: str, read: Callable[[Json, str], P], *, required: bool = True
+) -> tuple[P | Text, ...]:
+    """Read content, which every provider takes as text or as a list of blocks."""
+    content = data.get(key)
+    if isinstance(content, str):
+        return (Text(content),)
+    if isinstance(content, list) or (content is None and not required):
+        return each(data, key, field, read)
+    raise malformed(f"{field}.{key}", "text or a list", content)
+
+
+def arguments_at(data: Json, key: str, field: str) -> Any:
+    """Arguments as an object, or as the text given where that is not a JSON object."""
+    value = data.get(key)
+    if isinstance(value, str):
+        return parse_arguments(value)
+    return {} if value is None else as_object(value, f"{field}.{key}")
+
+
+def parse_arguments(text: str) -> Any:
+    try:
+        parsed = decode(text or "{}")
+        if text.count("[") + text.count("{") > MAX_DEPTH:
+            encode(parsed, "arguments")  # Refuses nesting that could not be copied or sent.
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return text
+    return parsed if isinstance(parsed, dict) else text
+
+
+def arguments_object(arguments: Any) -> Json:
+    """Arguments for a provider that takes only an object. Anything else goes under "input"."""
+    if isinstance(arguments, str):
+        arguments = parse_arguments(arguments)
+    if isinstance(arguments, dict):
+        return arguments
+    return {} if arguments is None else {"input": arguments}
+
+
+def json_text(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def media_from(shape: type[M], location: str, name: str | None = None) -> M:
+    """An image or file from a data URL, another URL or a provider's file id."""
+    if location.startswith("data:"):
+        header, found, data = location.partition(";base64,")
+        if found:
+            return shape(data=data, mime_type=header[5:].partition(";")[0] or None, name=name)
+    return shape(source=location, name=name)
+
+
+def media_type(part: Image | File) -> str:
+    """The declared type, or else the one that the first bytes of the data show."""
+    if part.mime_type:
+        return part.mime_type.lower().replace("image/jpg", "image/jpeg")
+    data = part.data or ""
+    known = (mime for start, mime in _BASE64_STARTS.items() if data.startswith(start))
+    return next(known, "application/octet-stream")
+
+
+def media_url(part: Image | File) -> str | None:
+    if part.data:
+        return f"data:{media_type(part)};base64,{part.data}"
+    return part.source if (part.source or "").startswith(("https://", "http://")) else None
+
+
+def image_url(image: Image) -> str | None:
+    """None for an image that no provider can fetch or decode."""
+    return None if image.data and media_type(image) not in IMAGE_TYPES else media_url(image)
+
+
+def openai_file_id(part: Image | File) -> str | None:
+    return part.source if (part.source or "").startswith("file-") else None
+
+
+def describe(part: Image | File | Attachment) -> str:
+    """The text that stands in for something that cannot be sent."""
+    size = f"{part.size} bytes" if isinstance(part, Attachment) and part.size is not None else None
+    about = ", ".join(filter(None, (part.name, part.mime_type, size)))
+    return f"[{type(part).__name__.lower()} not shown{about and ': '}{about}]"
+
+
+def flagged(result: ToolResult) -> Iterable[Any]:
+    """A result's content for a provider that has no field for its outcome."""
+    if result.outcome == "success":
+        return result.content
+    return (Text(f"[{result.outcome}]"), *result.content)
+
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_BASE64_STARTS = {
+    "iVBORw0KGg": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+    "JVBERi": "application/pdf",
+}
