@@ -1,12 +1,12 @@
 """What the readers and writers share: checked access to JSON, tool arguments and data URLs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 
 from sessiontree.errors import InvalidMessageError
-from sessiontree.model.parts import Attachment, File, Image, Text, ToolResult
+from sessiontree.model.parts import Attachment, File, Image, Text
 from sessiontree.model.values import MAX_DEPTH, decode, encode
 
 Json = dict[str, Any]
@@ -113,33 +113,11 @@ def media_type(part: Image | File) -> str:
     return next(known, "application/octet-stream")
 
 
-def media_url(part: Image | File) -> str | None:
-    if part.data:
-        return f"data:{media_type(part)};base64,{part.data}"
-    return part.source if (part.source or "").startswith(("https://", "http://")) else None
-
-
-def image_url(image: Image) -> str | None:
-    """None for an image that no provider can fetch or decode."""
-    return None if image.data and media_type(image) not in IMAGE_TYPES else media_url(image)
-
-
-def openai_file_id(part: Image | File) -> str | None:
-    return part.source if (part.source or "").startswith("file-") else None
-
-
 def describe(part: Image | File | Attachment) -> str:
     """The text that stands in for something that cannot be sent."""
     size = f"{part.size} bytes" if isinstance(part, Attachment) and part.size is not None else None
     about = ", ".join(filter(None, (part.name, part.mime_type, size)))
     return f"[{type(part).__name__.lower()} not shown{about and ': '}{about}]"
-
-
-def flagged(result: ToolResult) -> Iterable[Any]:
-    """A result's content for a provider that has no field for its outcome."""
-    if result.outcome == "success":
-        return result.content
-    return (Text(f"[{result.outcome}]"), *result.content)
 
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

@@ -79,7 +79,7 @@ def _call(item: Json, kind: str) -> ToolCall:
     if kind == "custom_tool_call":
         name = text_at(item, "name", "message")
         return ToolCall(call_id, name, optional_text(item, "input", "message") or "")
-    action = next((item[key] for key in _ACTION_KEYS if item.get(key) is not None), {})
+    action: Any = next((item[key] for key in _ACTION_KEYS if item.get(key) is not None), {})
     return ToolCall(call_id, kind.removesuffix("_call"), action)
 
 

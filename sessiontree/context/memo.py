@@ -1,0 +1,44 @@
+"""Work on a list, kept so that the next, longer list costs only what is new."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+from sessiontree.entry import Entry
+
+S = TypeVar("S")
+Entries = tuple[Entry, ...]
+
+_KEPT_PER_TOPIC = 2
+
+
+class Memos:
+    """Shared by a window and those that grow from it.
+
+    A result is never changed once it is kept, and is checked against its input before use. So
+    threads need no lock: at worst they do the same work twice.
+    """
+
+    def __init__(self) -> None:
+        self._topics: dict[str, dict[Hashable, tuple[Entries, Any]]] = {}
+        self.rendered_before = False
+
+    def advance(
+        self,
+        topic: str,
+        variant: Hashable,
+        source: Entries,
+        step: Callable[[S | None, Sequence[Entry]], S],
+    ) -> S:
+        """Fold `source`: `step` takes the result so far (or None) and the entries after it."""
+        variants = self._topics.get(topic, {})
+        done, known = variants.get(variant, ((), None))
+        result: S
+        if known is None or source[: len(done)] != done:
+            result = step(None, source)
+        elif len(done) < len(source):
+            result = step(known, source[len(done) :])
+        else:
+            result = known
+        others = [pair for pair in variants.items() if pair[0] != variant]
+        self._topics[topic] = dict([*others, (variant, (source, result))][-_KEPT_PER_TOPIC:])
+        return result

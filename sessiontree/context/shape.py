@@ -1,0 +1,173 @@
+"""The state that a path's non-message entries add up to, and the items that it makes of it."""
+
+import sys
+from collections.abc import Callable, Collection, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from sessiontree.context.items import is_system, marked, showing, without_output
+from sessiontree.context.memo import Entries
+from sessiontree.entry import Entry
+from sessiontree.model.message import Message
+from sessiontree.model.parts import Instructions
+from sessiontree.model.state import Compaction, Fact, Facts, ModelInfo, Pin, Prune
+
+Lookup = Callable[[Collection[str]], list[Entry]]
+
+SHAPING_KINDS = frozenset({"compaction", "facts", "model", "pin", "prune", "repair"})
+_UNKNOWN_TIME = sys.maxsize
+_NO_COMPACTION = Compaction(generation=0)
+
+
+class Shape:
+    """Read-only once made. A `seq` here says when something changed what the model sees."""
+
+    def __init__(self, tail: Entries, lookup: Lookup, excluded: frozenset[str]) -> None:
+        shaping = [e for e in tail if e.kind != "message" and e.kind in SHAPING_KINDS]
+        self.excluded = excluded
+        self.start = next((e for e in reversed(shaping) if e.kind == "compaction"), None)
+        self.compaction = self.start.body_as(Compaction) if self.start else _NO_COMPACTION
+        self.changed_seq = start_seq = self.start.seq if self.start else -1
+        self.accepted_seq = -1
+        self.model = self.compaction.model
+        self.facts: tuple[Fact, ...] = self.compaction.facts
+        self.facts_entry = self.start
+        self.pins = {pin.entry_id: pin for pin in self.compaction.pins}
+        self.prunes = {i: (p, start_seq) for p in self.compaction.prunes for i in p.entry_ids}
+        self._pinned_seq: dict[str, int] = {}
+        for entry in shaping:
+            self._apply(entry, is_carried=entry.seq <= start_seq)
+        self.behind = self._fetch_behind(tail, lookup) if self.start else ()
+
+    @property
+    def pinned_ids(self) -> frozenset[str]:
+        return frozenset(i for pin in self.pins.values() for i in (pin.entry_id, *pin.group_ids))
+
+    def _apply(self, entry: Entry, *, is_carried: bool) -> None:
+        if entry.kind == "prune":
+            prune = entry.body_as(Prune)
+            self.prunes.update(dict.fromkeys(prune.entry_ids, (prune, entry.seq)))
+        elif entry.kind == "repair":
+            self.accepted_seq = entry.seq
+        elif entry.kind == "model":
+            self.model = entry.body_as(ModelInfo)
+        elif entry.kind == "facts" and not is_carried:
+            self.facts = rotated(self.facts, entry.body_as(Facts))
+            self.facts_entry, self.changed_seq = entry, entry.seq
+        elif entry.kind == "pin" and not is_carried:
+            pin = entry.body_as(Pin)
+            self._pinned_seq[pin.entry_id] = entry.seq
+            self.pins[pin.entry_id] = pin
+            if not pin.pinned:
+                del self.pins[pin.entry_id]
+
+    def _fetch_behind(self, tail: Entries, lookup: Lookup) -> Entries:
+        wanted = {*self.compaction.kept_ids, *self.compaction.instruction_ids, *self.pinned_ids}
+        ids = wanted | self._pinned_seq.keys()
+        found = [entry for entry in (lookup(ids) if ids else ()) if entry.seq < tail[0].seq]
+        for entry in found:
+            self.changed_seq = max(self.changed_seq, self._pinned_seq.get(entry.entry_id, -1))
+        return tuple(e for e in found if e.entry_id in wanted and e.kind == "message")
+
+
+def rotated(facts: tuple[Fact, ...], change: Facts) -> tuple[Fact, ...]:
+    """A fact that is stated again moves to the end."""
+    added = {fact.text: fact for fact in change.added}
+    combined = (*(fact for fact in facts if fact.text not in added), *added.values())
+    return combined[max(0, len(combined) - change.maximum) :]
+
+
+class Layout(msgspec.Struct):
+    """A window's items: system and kept messages, summary, facts, and then the conversation."""
+
+    shape: Shape
+    items: Entries = ()
+    head: int = 0  # how many items precede the conversation
+    stale_before: int = -1  # entries older than this saw another prefix
+    gap: str | None = None
+
+    @classmethod
+    def of(cls, shape: Shape, tail: Sequence[Entry]) -> "Layout":
+        layout = cls(shape, stale_before=shape.changed_seq)
+        inserted = _inserted(shape)
+        if not inserted and not shape.behind:
+            return layout.extended(tail)
+        kept = layout.place(_behind(shape))
+        kept.sort(key=lambda item: not is_system(item.message))
+        layout.gap = None
+        rest = layout.place(tail)
+        systems, leading = _leading_systems(kept), _leading_systems(rest)
+        head = [*kept[:systems], *rest[:leading], *kept[systems:], *inserted]
+        return replace(layout, items=(*head, *rest[leading:]), head=len(head))
+
+    def extended(self, entries: Sequence[Entry]) -> "Layout":
+        layout = replace(self)
+        layout.items += tuple(layout.place(entries))
+        return layout
+
+    def place(self, entries: Sequence[Entry]) -> list[Entry]:
+        """The items for the next entries. This moves the layout on, but leaves its `items`."""
+        shape = self.shape
+        messages = [entry for entry in entries if entry.kind == "message"]
+        untouched = not shape.excluded and not shape.prunes and self.stale_before < 0
+        if untouched and not any(_is_redacted(e) for e in messages if e.details_json):
+            return messages
+        return [item for entry in messages if (item := self._item(entry))]
+
+    def _item(self, entry: Entry) -> Entry | None:
+        if entry.entry_id in self.shape.excluded:
+            self.stale_before = _UNKNOWN_TIME
+            self.gap = "reasoning" if b'"reasoning"' in entry.body else self.gap or "message"
+            return None
+        if _is_redacted(entry):
+            self.stale_before = _UNKNOWN_TIME
+        if entry.entry_id in self.shape.prunes:
+            prune, seq = self.shape.prunes[entry.entry_id]
+            self.stale_before = max(self.stale_before, seq)
+            pruned = without_output(entry.message, prune.placeholder, prune.spared_call_ids)
+            entry = showing(entry, pruned)
+        gap, self.gap = self.gap, None
+        return marked(entry, stale=True, gap=gap) if entry.seq < self.stale_before else entry
+
+
+def _is_redacted(entry: Entry) -> bool:
+    return b'"redacted":true' in (entry.details_json or b"")
+
+
+def _leading_systems(items: list[Entry]) -> int:
+    return next((i for i, item in enumerate(items) if not is_system(item.message)), len(items))
+
+
+def _behind(shape: Shape) -> list[Entry]:
+    whole = {*shape.compaction.kept_ids, *shape.pinned_ids, *shape.excluded}
+    return [entry if entry.entry_id in whole else _instructions(entry) for entry in shape.behind]
+
+
+def _instructions(entry: Entry) -> Entry:
+    texts = [part.text for part in entry.message.parts if isinstance(part, Instructions)]
+    return showing(entry, Message.system(*texts))
+
+
+def _inserted(shape: Shape) -> list[Entry]:
+    """The items that are not entries of their own."""
+    items: list[Entry] = []
+    if shape.start:
+        items += [
+            marked(
+                shape.start,
+                kind="message",
+                format=inline.format,
+                body=msgspec.json.encode(inline.data),
+                details_json=None,
+                origin="replacement",
+                stale=True,
+            )
+            for inline in shape.compaction.replacement
+        ]
+        if shape.compaction.summary:
+            items.append(showing(shape.start, shape.start.message, origin="summary"))
+    if shape.facts and shape.facts_entry:
+        text = "Facts to keep in mind:" + "".join(f"\n- {fact.text}" for fact in shape.facts)
+        items.append(showing(shape.facts_entry, Message.user(text), origin="facts"))
+    return items

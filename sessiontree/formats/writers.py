@@ -1,0 +1,274 @@
+"""Writes a `Message` in each provider's format.
+
+A writer takes one *piece*: a message whose parts all suit its role. What a provider cannot take
+becomes a line of text that says so; reasoning and opaque blocks of others are left out.
+"""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+from sessiontree.formats import anthropic, openai_chat, openai_responses
+from sessiontree.formats.fields import (
+    IMAGE_TYPES,
+    Json,
+    arguments_object,
+    describe,
+    json_text,
+    media_type,
+)
+from sessiontree.model.message import Message, Role
+from sessiontree.model.parts import (
+    Attachment,
+    File,
+    Image,
+    Instructions,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+
+
+def pieces(message: Message) -> list[Message]:
+    """Split a message by role. Each tool result is a piece of its own."""
+    own: Role = "user" if message.role == "tool" else message.role
+    roles = [_ROLE_OF_PART.get(type(part), own) for part in message.parts]
+    if len(roles) == 1 and roles[0] == message.role and type(message.parts[0]) is not Instructions:
+        return [message]
+    pairs = list(zip(roles, message.parts, strict=True))
+    if own != "assistant":
+        pairs.sort(key=lambda pair: (pair[0] != "tool", pair[0] != "system"))
+    found: list[Message] = []
+    for role, group in groupby(pairs, key=lambda pair: pair[0]):
+        parts = [Text(part.text) if isinstance(part, Instructions) else part for _, part in group]
+        if role == "tool":
+            found += [Message(role, (part,)) for part in parts]
+        else:
+            found.append(Message(role, tuple(parts), message.name if role == own else None))
+    return found
+
+
+def is_foreign(part: Part, format: str) -> bool:
+    """Whether `part` means something to another provider only."""
+    if isinstance(part, Reasoning):
+        return format == openai_chat.FORMAT or part.provider not in (format, _PROVIDERS[format])
+    return isinstance(part, Opaque) and (part.format != format or not isinstance(part.data, dict))
+
+
+@lru_cache(maxsize=1024)
+def legal_name(name: str) -> str:
+    """The nearest tool or speaker name that all three providers take."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name[:64]) or "unnamed"
+
+
+def write_chat(piece: Message) -> list[Json]:
+    first = piece.parts[0]
+    if isinstance(first, ToolResult):
+        content = _plain(_chat_blocks(_flagged(first), media=True), "text")
+        return [{"role": "tool", "tool_call_id": first.call_id, "content": content}]
+    blocks = _chat_blocks(piece.parts, media=piece.role == "user")
+    message: Json = {"role": piece.role, "content": _plain(blocks, "text") if blocks else None}
+    if piece.name:
+        message["name"] = legal_name(piece.name)
+    if calls := piece.tool_calls:
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": _function(call)} for call in calls
+        ]
+    return [message] if blocks or calls else []
+
+
+def write_responses(piece: Message) -> list[Json]:
+    items: list[Json] = []
+    for is_item, parts in groupby(piece.parts, key=_is_responses_item):
+        if is_item:
+            items += [item for part in parts if (item := _responses_item(part))]
+        elif piece.role == "assistant":
+            blocks = _responses_blocks(parts, media=False)
+            text = "\n".join(b["text"] for b in blocks if b.get("type") == "input_text")
+            items.append({"role": "assistant", "content": text})
+        elif blocks := _responses_blocks(parts, media=True):
+            items.append({"role": piece.role, "content": _plain(blocks, "input_text")})
+    return items
+
+
+def write_anthropic(piece: Message) -> list[Json]:
+    role = _ANTHROPIC_ROLES.get(piece.role, piece.role)
+    blocks = _anthropic_blocks(piece.parts, media=role == "user")
+    return [{"role": role, "content": _plain(blocks, "text")}] if blocks else []
+
+
+WRITERS: dict[str, Callable[[Message], list[Json]]] = {
+    openai_chat.FORMAT: write_chat,
+    openai_responses.FORMAT: write_responses,
+    anthropic.FORMAT: write_anthropic,
+}
+
+
+def _blocks(
+    parts: Iterable[Part], format: str, text_type: str, write: Callable[[Any], Json | None] | None
+) -> list[Json]:
+    """The content blocks among `parts`. `write` spells media, where this place can hold any."""
+    blocks: list[Json] = []
+    for part in parts:
+        if isinstance(part, Text):
+            blocks.append({"type": text_type, "text": part.text})
+        elif isinstance(part, (Image, File, Attachment)):
+            block = write(part) if write and not isinstance(part, Attachment) else None
+            blocks.append(block or {"type": text_type, "text": _as_text(part)})
+        elif isinstance(part, Opaque) and not is_foreign(part, format):
+            blocks.append(part.data)
+    return blocks
+
+
+def _plain(blocks: list[Json], text_type: str) -> str | list[Json]:
+    """A lone text block as a string, which compatible servers take more widely."""
+    if len(blocks) == 1 and blocks[0].get("type") == text_type and len(blocks[0]) == 2:
+        return str(blocks[0].get("text", ""))
+    return blocks or ""
+
+
+def _as_text(part: Image | File | Attachment) -> str:
+    if isinstance(part, File) and part.data and media_type(part).startswith("text/"):
+        try:
+            text = b64decode(part.data).decode(errors="replace")
+        except ValueError:
+            return describe(part)
+        return f"[file: {part.name}]\n{text}" if part.name else text
+    return describe(part)
+
+
+def _flagged(result: ToolResult) -> tuple[Part, ...]:
+    """A result's content for a provider that has no field for this outcome."""
+    if result.outcome == "success":
+        return result.content
+    flag, content = f"[{result.outcome}]", result.content
+    if content and isinstance(content[0], Text):
+        return (Text(f"{flag} {content[0].text}"), *content[1:])
+    return (Text(flag), *content)
+
+
+def _function(call: ToolCall) -> Json:
+    return {"name": legal_name(call.name), "arguments": json_text(arguments_object(call.arguments))}
+
+
+def _url(part: Image | File) -> str | None:
+    """Where a provider can get an image or a PDF, the media that all three take."""
+    if not part.data:
+        return part.source if (part.source or "").startswith(("https://", "http://")) else None
+    return f"data:{media_type(part)};base64,{part.data}" if _is_readable(part) else None
+
+
+def _is_readable(part: Image | File) -> bool:
+    return media_type(part) in (IMAGE_TYPES if isinstance(part, Image) else ("application/pdf",))
+
+
+def _openai_file(part: Image | File) -> Json | None:
+    if (part.source or "").startswith("file-"):
+        return {"file_id": part.source}
+    if isinstance(part, File) and part.data and (url := _url(part)):
+        return {"filename": part.name or "document.pdf", "file_data": url}
+    return None
+
+
+def _chat_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
+    return _blocks(parts, openai_chat.FORMAT, "text", _chat_media if media else None)
+
+
+def _chat_media(part: Image | File) -> Json | None:
+    if isinstance(part, Image):
+        return {"type": "image_url", "image_url": {"url": url}} if (url := _url(part)) else None
+    if part.data and (audio := _AUDIO_FORMATS.get(media_type(part))):
+        return {"type": "input_audio", "input_audio": {"data": part.data, "format": audio}}
+    return {"type": "file", "file": file} if (file := _openai_file(part)) else None
+
+
+def _responses_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
+    write = _responses_media if media else None
+    return _blocks(parts, openai_responses.FORMAT, "input_text", write)
+
+
+def _responses_media(part: Image | File) -> Json | None:
+    is_image = isinstance(part, Image)
+    fields = _openai_file(part)
+    if fields is None and (url := _url(part)):
+        fields = {"image_url" if is_image else "file_url": url}
+    if fields is None:
+        return None
+    return {"type": "input_image", "detail": "auto"} | fields if is_image else _INPUT_FILE | fields
+
+
+def _is_responses_item(part: Part) -> bool:
+    """Whether a part stands in the input by itself, instead of inside a message."""
+    if isinstance(part, Opaque) and not is_foreign(part, openai_responses.FORMAT):
+        return not str(part.data.get("type")).startswith(("input_", "output_", "encrypted_"))
+    return isinstance(part, (ToolCall, ToolResult, Reasoning))
+
+
+def _responses_item(part: Part) -> Any:
+    if isinstance(part, ToolCall):
+        return {"type": "function_call", "call_id": part.id, **_function(part)}
+    if isinstance(part, ToolResult):
+        output = _plain(_responses_blocks(_flagged(part), media=True), "input_text")
+        return {"type": "function_call_output", "call_id": part.call_id, "output": output}
+    if isinstance(part, Reasoning) and not is_foreign(part, openai_responses.FORMAT):
+        # No id: with one, the API asks for the id of the next item too, which no part keeps.
+        summary = [{"type": "summary_text", "text": part.text}] if part.text else []
+        encrypted = part.encrypted or part.signature
+        return {"type": "reasoning", "summary": summary, "encrypted_content": encrypted}
+    return part.data if isinstance(part, Opaque) else None
+
+
+def _anthropic_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
+    blocks: list[Json] = []
+    for part in parts:
+        if isinstance(part, ToolCall):
+            name, arguments = legal_name(part.name), arguments_object(part.arguments)
+            blocks.append({"type": "tool_use", "id": part.id, "name": name, "input": arguments})
+        elif isinstance(part, ToolResult):
+            blocks.append(_anthropic_result(part))
+        elif isinstance(part, Reasoning) and not is_foreign(part, anthropic.FORMAT):
+            thinking = {"type": "thinking", "thinking": part.text, "signature": part.signature}
+            redacted = {"type": "redacted_thinking", "data": part.encrypted}
+            blocks.append(redacted if part.encrypted else thinking)
+        else:
+            blocks += _blocks([part], anthropic.FORMAT, "text", _anthropic_media if media else None)
+    return blocks
+
+
+def _anthropic_result(result: ToolResult) -> Json:
+    parts = _flagged(result) if result.outcome == "denied" else result.content
+    content = _plain(_anthropic_blocks(parts, media=True), "text")
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
+    return block if result.outcome == "success" else block | {"is_error": True}
+
+
+def _anthropic_media(part: Image | File) -> Json | None:
+    if part.data and _is_readable(part):
+        source = {"type": "base64", "media_type": media_type(part), "data": part.data}
+    elif part.source and part.source.startswith("file_"):
+        source = {"type": "file", "file_id": part.source}
+    elif url := _url(part):
+        source = {"type": "url", "url": url}
+    else:
+        return None
+    if isinstance(part, Image):
+        return {"type": "image", "source": source}
+    return {"type": "document", "source": source} | ({"title": part.name} if part.name else {})
+
+
+_ROLE_OF_PART: dict[type, Role] = {
+    Instructions: "system",
+    Reasoning: "assistant",
+    ToolCall: "assistant",
+    ToolResult: "tool",
+}
+_PROVIDERS = {module.FORMAT: module.PROVIDER for module in (anthropic, openai_responses)}
+_ANTHROPIC_ROLES = {"developer": "system", "tool": "user"}
+_AUDIO_FORMATS = {"audio/wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
+_INPUT_FILE: Json = {"type": "input_file"}
