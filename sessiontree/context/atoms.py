@@ -60,6 +60,7 @@ class Dialect:
     """One provider's rules for single messages. `Sequencer` has the rules between them."""
 
     format: ClassVar[str]
+    key: ClassVar[str] = "messages"  # of the request
     max_id_length: ClassVar[int] = 64
     id_pattern: ClassVar[re.Pattern[str] | None] = None
     needs_own_follower: ClassVar[bool] = False  # must reasoning precede the very item it led to?
@@ -96,7 +97,7 @@ class Dialect:
         return [atom.data for atom in atoms]
 
     def request(self, messages: list[Json]) -> Json:
-        raise NotImplementedError
+        return {self.key: messages or [{"role": "user", "content": OPENING}]}
 
 
 OPENING = "(The conversation continues.)"

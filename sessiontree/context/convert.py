@@ -1,6 +1,7 @@
 """The way from any stored format to a provider's: through the neutral `Message`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,12 +19,12 @@ from sessiontree.context.atoms import (
 from sessiontree.context.items import is_system, origin_of
 from sessiontree.entry import Entry
 from sessiontree.errors import InvalidMessageError
-from sessiontree.formats import read
+from sessiontree.formats import openai_responses, read
 from sessiontree.formats.fields import Json
 from sessiontree.formats.writers import WRITERS, is_foreign, pieces
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NEUTRAL
-from sessiontree.model.parts import Opaque, Part, Reasoning, ToolResult
+from sessiontree.model.parts import Opaque, Reasoning, ToolResult
 
 SUMMARY_HEADING = "Summary of the conversation so far:"
 OUTCOME_UNKNOWN = (
@@ -57,44 +58,46 @@ def convert(message: Message, entry: Entry, dialect: Dialect, note: Note) -> lis
         note("blank_content", entry)
     if isinstance(dialect, Neutral):
         return [atom for piece in pieces(message) for atom in dialect.split(piece, entry, note)]
-    atoms: list[Atom] = []
-    for data in write(message, entry, dialect.format, note):
-        atoms += dialect.split(data, entry, note) or ()
-    return atoms
+    written = write(message, entry, dialect.format, note)
+    found = [dialect.split(data, entry, note) for data in written]
+    if None in found:  # Only an opaque block can be out of place in what a writer made.
+        written = write(message, entry, dialect.format, note, with_opaque=False)
+        found = [dialect.split(data, entry, note) for data in written]
+    return [atom for atoms in found for atom in atoms or ()]
 
 
-def write(message: Message, entry: Entry, format: str, note: Note) -> list[Json]:
+def write(
+    message: Message, entry: Entry, format: str, note: Note, *, with_opaque: bool = True
+) -> list[Json]:
+    """`message` in `format`, without what only other providers can read."""
+
+    def sendable(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        kept = []
+        for part in parts:
+            if isinstance(part, Reasoning) and is_foreign(part, format):
+                note("foreign_reasoning", entry)
+            elif isinstance(part, Opaque) and not (with_opaque and _is_block_of(format, part)):
+                note("foreign_block", entry)
+            elif isinstance(part, ToolResult):
+                kept.append(replace(part, content=sendable(part.content)))
+            else:
+                kept.append(part)
+        return tuple(kept)
+
     if origin_of(entry) == "summary":
         message = Message.user(f"{SUMMARY_HEADING}\n\n{message.text}")
-    parts = _sendable(message.parts, entry, format, note)
-    if parts != message.parts:
-        message = replace(message, parts=parts)
+    message = Message(message.role, sendable(message.parts), message.name)
     return [data for piece in pieces(message) for data in WRITERS[format](piece)]
 
 
-def _sendable(parts: tuple[Part, ...], entry: Entry, format: str, note: Note) -> tuple[Part, ...]:
-    kept = []
-    for part in parts:
-        if isinstance(part, ToolResult):
-            content = _sendable(part.content, entry, format, note)
-            kept.append(part if content == part.content else replace(part, content=content))
-        elif isinstance(part, Reasoning) and is_foreign(part, format):
-            note("foreign_reasoning", entry)
-        elif isinstance(part, Opaque) and not _is_opaque_to(format, part):
-            note("foreign_block", entry)
-        else:
-            kept.append(part)  # type: ignore[arg-type]
-    return tuple(kept)
-
-
-def _is_opaque_to(format: str, part: Opaque) -> bool:
-    """Whether the block is one of that format, and not a known kind that would dodge its rules."""
+def _is_block_of(format: str, part: Opaque) -> bool:
+    """Whether the format's own reader would make this part: no rule of ours applies to it."""
     if is_foreign(part, format):
         return False
-    candidates = [{"role": "user", "content": [part.data]}]
+    forms = [{"role": "user", "content": [part.data]}]
+    if format == openai_responses.FORMAT:
+        forms.append(part.data)
     try:
-        as_block = read(format, candidates[0]).parts
-        as_item = read(format, part.data).parts if format == "openai-responses" else as_block
+        return all(read(format, form).parts == (part,) for form in forms)
     except InvalidMessageError:
         return False
-    return as_block == as_item == (part,)

@@ -1,7 +1,8 @@
 """The items of a context: stored entries, some of them changed or marked for the model's view."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from copy import deepcopy
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -10,8 +11,18 @@ from sessiontree.entry import Entry
 from sessiontree.model.details import Details
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NEUTRAL
-from sessiontree.model.parts import Attachment, File, Image, Part, Text, ToolResult
+from sessiontree.model.parts import (
+    Attachment,
+    File,
+    Image,
+    Opaque,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 
+T = TypeVar("T")
 Origin = Literal["entry", "summary", "facts", "replacement"]
 Media = Image | File | Attachment
 
@@ -24,6 +35,7 @@ class Item(Entry, frozen=True):
     """
 
     origin: Origin = "entry"
+    position: int = 0  # among the items of a replacement, which may otherwise be equal
     stale: bool = False  # what precedes it is no longer what the model saw when it was written
     gap: Literal["message", "reasoning"] | None = None  # what was left out just before it
 
@@ -48,6 +60,23 @@ def showing(entry: Entry, message: Message, **changes: Any) -> Item:
     return marked(
         entry, kind="message", format=NEUTRAL, body=body, details_json=details_json, **changes
     )
+
+
+def own_copy(value: T) -> T:
+    """A message or part that shares no list or dict with `value`."""
+    if isinstance(value, Message):
+        if not (value.activity or value.control) and all(type(p) is Text for p in value.parts):
+            return value
+        activity, control = (note and deepcopy(note) for note in (value.activity, value.control))
+        parts = tuple(map(own_copy, value.parts))
+        return replace(value, parts=parts, activity=activity, control=control)
+    if isinstance(value, ToolCall):
+        return replace(value, arguments=msgspec.to_builtins(value.arguments))
+    if isinstance(value, ToolResult):
+        return replace(value, content=tuple(map(own_copy, value.content)))
+    if isinstance(value, Opaque):
+        return replace(value, data=msgspec.to_builtins(value.data))
+    return value
 
 
 def is_system(message: Message) -> bool:

@@ -20,7 +20,8 @@ class Memos:
 
     def __init__(self) -> None:
         self._topics: dict[str, dict[Hashable, tuple[Entries, Any]]] = {}
-        self.rendered_before = False
+        self.used_before = False
+        self.clipped: tuple[Any, Any, Memos] | None = None  # see `Window.clipped`
 
     def advance(
         self,

@@ -36,6 +36,7 @@ from sessiontree.model.new_entry import NEUTRAL
 from sessiontree.model.values import decode
 
 _Noted = tuple[int, RepairKind, str, str | None]
+_OF_A_REPLY = (REPLY, THOUGHT)
 _UNKNOWN_BYTES = OUTCOME_UNKNOWN.encode()
 _MALFORMED = (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError)
 
@@ -99,7 +100,7 @@ class Sequencer:
                 kind = atom.kind
                 if kind == RESULT:
                     add_result(atom)
-                elif kind == REPLY or kind == THOUGHT:
+                elif kind in _OF_A_REPLY:
                     add_reply(atom)
                 else:
                     self._add_other(atom)
@@ -262,7 +263,8 @@ class Sequencer:
         atom = self._as_answer(atom, old.ids[0], old.answer_type)
         if atom.data != old.data:
             self.note("moved_result", entry, call_id)
-            self._changes[slot] = entry.seq
+            if slot < self._reply_start or not self.waiting:  # Else no reply follows it yet.
+                self._changes[slot] = entry.seq
         self._rewrite(slot, atom if atom.item_id is None else self._checked(atom) or atom)
 
     def _as_answer(self, result: Atom, sent: str, answer_type: str | None) -> Atom:
@@ -357,7 +359,7 @@ class Sequencer:
         changed_seq = -1
         for slot in range(min(self._changes, default=len(self.atoms)), len(self.atoms)):
             atom = self.atoms[slot]
-            if atom.kind in (REPLY, THOUGHT) and atom.entry.seq < changed_seq:
+            if atom.kind in _OF_A_REPLY and atom.entry.seq < changed_seq:
                 data: Any = self.dialect.without_bound_reasoning(atom)
                 if data is not atom.data:
                     self.note("invalidated_reasoning", atom.entry)
@@ -375,6 +377,6 @@ def is_stand_in(result: Atom) -> bool:
 
 
 def _may_start_a_reply(before: Atom, atom: Atom) -> bool:
-    if atom.kind not in (REPLY, THOUGHT) or atom.entry is before.entry or before.kind == THOUGHT:
+    if atom.kind not in _OF_A_REPLY or atom.entry is before.entry or before.kind == THOUGHT:
         return False
     return not (atom.ids and atom.entry.format in SPLIT_REPLIES)

@@ -6,17 +6,18 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from sessiontree.context.clip import clipped
 from sessiontree.context.items import is_system, marked, showing, without_output
 from sessiontree.context.memo import Entries
 from sessiontree.entry import Entry
 from sessiontree.model.message import Message
 from sessiontree.model.parts import Instructions
-from sessiontree.model.state import Compaction, Fact, Facts, ModelInfo, Pin, Prune
+from sessiontree.model.state import Clip, Compaction, Fact, Facts, ModelInfo, Pin, Prune
 
 Lookup = Callable[[Collection[str]], list[Entry]]
 
-SHAPING_KINDS = frozenset({"compaction", "facts", "model", "pin", "prune", "repair"})
-_UNKNOWN_TIME = sys.maxsize
+SHAPING_KINDS = frozenset({"clip", "compaction", "facts", "model", "pin", "prune", "repair"})
+UNKNOWN_TIME = sys.maxsize
 _NO_COMPACTION = Compaction(generation=0)
 
 
@@ -31,6 +32,8 @@ class Shape:
         self.changed_seq = start_seq = self.start.seq if self.start else -1
         self.accepted_seq = -1
         self.model = self.compaction.model
+        self.clip = self.compaction.clip
+        self.clip_is_on_path = True
         self.facts: tuple[Fact, ...] = self.compaction.facts
         self.facts_entry = self.start
         self.pins = {pin.entry_id: pin for pin in self.compaction.pins}
@@ -52,6 +55,8 @@ class Shape:
             self.accepted_seq = entry.seq
         elif entry.kind == "model":
             self.model = entry.body_as(ModelInfo)
+        elif entry.kind == "clip" and not is_carried:
+            self.clip, self.changed_seq = entry.body_as(Clip), entry.seq
         elif entry.kind == "facts" and not is_carried:
             self.facts = rotated(self.facts, entry.body_as(Facts))
             self.facts_entry, self.changed_seq = entry, entry.seq
@@ -110,23 +115,27 @@ class Layout(msgspec.Struct):
         """The items for the next entries. This moves the layout on, but leaves its `items`."""
         shape = self.shape
         messages = [entry for entry in entries if entry.kind == "message"]
-        untouched = not shape.excluded and not shape.prunes and self.stale_before < 0
+        untouched = not (shape.excluded or shape.prunes or shape.clip) and self.stale_before < 0
         if untouched and not any(_is_redacted(e) for e in messages if e.details_json):
             return messages
         return [item for entry in messages if (item := self._item(entry))]
 
     def _item(self, entry: Entry) -> Entry | None:
         if entry.entry_id in self.shape.excluded:
-            self.stale_before = _UNKNOWN_TIME
+            self.stale_before = UNKNOWN_TIME
             self.gap = "reasoning" if b'"reasoning"' in entry.body else self.gap or "message"
             return None
         if _is_redacted(entry):
-            self.stale_before = _UNKNOWN_TIME
+            self.stale_before = UNKNOWN_TIME
         if entry.entry_id in self.shape.prunes:
             prune, seq = self.shape.prunes[entry.entry_id]
             self.stale_before = max(self.stale_before, seq)
             pruned = without_output(entry.message, prune.placeholder, prune.spared_call_ids)
             entry = showing(entry, pruned)
+        if self.shape.clip and (shorter := clipped(entry, self.shape.clip)):
+            entry = shorter
+            if not self.shape.clip_is_on_path:
+                self.stale_before = UNKNOWN_TIME
         gap, self.gap = self.gap, None
         return marked(entry, stale=True, gap=gap) if entry.seq < self.stale_before else entry
 
@@ -161,9 +170,10 @@ def _inserted(shape: Shape) -> list[Entry]:
                 body=msgspec.json.encode(inline.data),
                 details_json=None,
                 origin="replacement",
+                position=position,
                 stale=True,
             )
-            for inline in shape.compaction.replacement
+            for position, inline in enumerate(shape.compaction.replacement)
         ]
         if shape.compaction.summary:
             items.append(showing(shape.start, shape.start.message, origin="summary"))

@@ -1,12 +1,15 @@
 """The pure function from a path to what the model sees."""
 
+import copy
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from sessiontree.context.caps import capped
 from sessiontree.context.memo import Entries, Memos
-from sessiontree.context.shape import SHAPING_KINDS, Layout, Lookup, Shape
+from sessiontree.context.pairing import Pairing
+from sessiontree.context.shape import SHAPING_KINDS, UNKNOWN_TIME, Layout, Lookup, Shape
 from sessiontree.entry import Entry
-from sessiontree.model.state import Compaction
+from sessiontree.model.state import Clip, Compaction
 
 
 class Window:
@@ -44,6 +47,29 @@ class Window:
         if any(entry.kind in SHAPING_KINDS for entry in entries):
             shape = Shape(tail, lookup, shape.excluded)
         return Window(tail, shape, self.memos)
+
+    def clipped(self, clip: Clip) -> "Window":
+        """This window under caps that are not on the path."""
+        known = self.memos.clipped
+        if known is None or known[0] is not self.shape or known[1].clip != clip:
+            shape = copy.copy(self.shape)
+            shape.clip, shape.clip_is_on_path = clip, False
+            if self.shape.clip:  # What those caps had cut comes back.
+                shape.changed_seq = UNKNOWN_TIME
+            known = self.memos.clipped = (self.shape, shape, Memos())
+        return Window(self.tail, known[1], known[2])
+
+    @cached_property
+    def items(self) -> Entries:
+        """What is sent, before repair."""
+        clip = self.shape.clip
+        if clip is None or not (clip.max_messages or clip.max_request_bytes):
+            return self.layout.items
+        return capped(self.pairing, self.layout.head, clip.max_messages, clip.max_request_bytes)
+
+    @cached_property
+    def pairing(self) -> Pairing:
+        return Pairing(self.layout.items, self.memos)
 
     @cached_property
     def layout(self) -> Layout:

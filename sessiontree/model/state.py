@@ -6,9 +6,17 @@ the repairs of everything before it.
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from sessiontree.model.values import Value
+from sessiontree.errors import InvalidInputError
+from sessiontree.model.values import Value, whole_number
+
+
+def check_counts(value: Value, minimum: int, *fields: str) -> None:
+    """Refuse a field that is neither None nor an integer of at least `minimum`."""
+    for field in fields:
+        if getattr(value, field) is not None:
+            whole_number(getattr(value, field), field, minimum=minimum)
 
 
 class Inline(Value, frozen=True):
@@ -54,6 +62,33 @@ class ModelInfo(Value, frozen=True):
     input_limit: int | None = None
     output_limit: int | None = None
 
+    def __post_init__(self) -> None:
+        check_counts(self, 1, "context_limit", "input_limit", "output_limit")
+
+    @property
+    def token_limit(self) -> int | None:
+        """The most that a request may hold: the input limit, or the context less a reserve."""
+        if self.input_limit or not self.context_limit:
+            return self.input_limit
+        reserve = min(self.output_limit or self.context_limit // 4, self.context_limit // 2)
+        return self.context_limit - min(reserve, 32_000)
+
+
+class Clip(Value, frozen=True, kw_only=True):
+    """Caps on what is sent, and the body of a "clip" entry. The stored entries stay whole."""
+
+    max_messages: int | None = None  # of the conversation: system messages and summary are extra
+    max_content_bytes: int | None = None  # of each text that a user or the model wrote
+    max_output_bytes: int | None = None  # of the text of each tool result
+    max_request_bytes: int | None = None
+    strategy: Literal["head", "tail", "middle"] = "middle"  # "middle" keeps both ends
+
+    def __post_init__(self) -> None:
+        check_counts(self, 1, *self.__struct_fields__[:4])
+        if self.strategy not in ("head", "tail", "middle"):
+            message = f"strategy must be head, tail or middle, not {self.strategy!r}"
+            raise InvalidInputError(message, field="strategy")
+
 
 class Compaction(Value, frozen=True, kw_only=True):
     """The body of a "compaction" entry, which starts a window.
@@ -71,6 +106,7 @@ class Compaction(Value, frozen=True, kw_only=True):
     replacement: tuple[Inline, ...] = ()
     facts: tuple[Fact, ...] = ()
     model: ModelInfo | None = None
+    clip: Clip | None = None
     pins: tuple[Pin, ...] = ()
     prunes: tuple[Prune, ...] = ()
     tokens_before: int | None = None

@@ -82,25 +82,25 @@ class Anthropic(Dialect):
     def assemble(self, atoms: Sequence[Atom]) -> list[Any]:
         """Results share one message, and so does a reply from its thinking or first call on."""
         turns: list[list[Json]] = []
-        last: Atom | None = None
-        is_open = begun = False
+        last = None
+        has_calls = begun = False
         for atom in atoms:
             kind, data = atom.kind, atom.data
+            if not data["content"]:
+                continue
             begun = begun or kind != SYSTEM
-            if kind in (REPLY, THOUGHT):
-                if not data["content"]:
-                    continue
-                joins = is_open
-                is_open = is_open or kind == THOUGHT or bool(atom.ids) or atom.has_server_tools
+            if last is None:
+                joins = False
+            elif kind in (REPLY, THOUGHT):
+                joins = has_calls or last.kind == THOUGHT
             else:
-                joins = last is not None and last.kind == RESULT
-                joins = joins and (kind == RESULT or (kind == USER and atom.entry is last.entry))  # type: ignore[union-attr]
-                is_open = False
-                data = _as_user(data) if kind == SYSTEM and begun else data
+                is_rest = kind == USER and atom.entry is last.entry
+                joins = last.kind == RESULT and (kind == RESULT or is_rest)
             if joins:
                 turns[-1].append(data)
             else:
-                turns.append([data])
+                turns.append([_as_user(data) if kind == SYSTEM and begun else data])
+            has_calls = kind in (REPLY, THOUGHT) and (has_calls or bool(atom.ids))
             last = atom
         return [turn[0] if len(turn) == 1 else _joined(turn) for turn in turns]
 

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 
 from sessiontree.context.atoms import (
-    OPENING,
     REPLY,
     RESULT,
     SYSTEM,
@@ -76,9 +75,6 @@ class OpenAIChat(Dialect):
             messages += run
         return messages
 
-    def request(self, messages: list[Json]) -> Json:
-        return {"messages": messages or [{"role": "user", "content": OPENING}]}
-
 
 def _has_bad_name(data: Json) -> bool:
     return data["name"] is not None and legal_name(data["name"]) != data["name"]
@@ -109,9 +105,9 @@ def _with_calls_last(replies: list[Json]) -> list[Json]:
         return replies
     blocks = [block for reply in rest for block in as_blocks(reply.get("content"))]
     calls = [call for reply in rest for call in reply.get("tool_calls") or ()]
-    content = blocks or None
+    content: Any = blocks or None
     if blocks and all(block["type"] == "text" for block in blocks):
-        content = "\n".join(block["text"] for block in blocks)  # type: ignore[assignment]
+        content = "\n".join(block["text"] for block in blocks)
     return [*replies[:first], rest[0] | {"content": content, "tool_calls": calls}]
 
 

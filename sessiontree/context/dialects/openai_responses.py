@@ -6,7 +6,6 @@ from typing import Any
 
 from sessiontree.context.atoms import (
     LOST,
-    OPENING,
     OTHER,
     REPLY,
     RESULT,
@@ -52,6 +51,7 @@ _BLANK_SCREEN = (
 
 class OpenAIResponses(Dialect):
     format = openai_responses.FORMAT
+    key = "input"
     needs_own_follower = True
 
     def split(self, data: Json, entry: Entry, note: Note) -> Sequence[Atom] | None:
@@ -92,9 +92,6 @@ class OpenAIResponses(Dialect):
     def without_item_id(self, atom: Atom) -> Any:
         can_do_without = atom.ids or "role" in atom.data
         return _without(atom.data, "id") if can_do_without else None
-
-    def request(self, messages: list[Json]) -> Json:
-        return {"input": messages or [{"role": "user", "content": OPENING}]}
 
 
 def without_ids(items: list[Json]) -> list[Json]:

@@ -1,0 +1,107 @@
+"""From items to the keyword arguments of a request."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from sessiontree.context.atoms import OTHER, REPLY, THOUGHT, Atom, Dialect
+from sessiontree.context.convert import write
+from sessiontree.context.items import Media, replace_media, showing
+from sessiontree.context.memo import Entries, Memos
+from sessiontree.context.sequencer import Sequencer
+from sessiontree.entry import Entry
+from sessiontree.errors import InvalidInputError
+from sessiontree.formats.fields import Json
+from sessiontree.model.new_entry import NEUTRAL
+from sessiontree.model.parts import Attachment, File, Image, Text
+
+Resolver = Callable[[Attachment], str | Text | Image | File | None]
+
+
+class _Progress(msgspec.Struct, frozen=True):
+    """A sequence so far, with the messages of its first `settled` atoms."""
+
+    sequencer: Sequencer
+    messages: list[Json] = []
+    settled: int = 0
+
+
+def render(items: Entries, dialect: Dialect, memos: Memos) -> Json:
+    """The caller's own copy of the request."""
+    if not items:
+        return {dialect.key: []}
+    if _is_first_use(memos):
+        return dialect.request(dialect.assemble(Sequencer(dialect).feed(items).finished().atoms))
+    progress = _progress(items, dialect, memos)
+    rest = progress.sequencer.finished().atoms[progress.settled :]
+    request: Json = msgspec.to_builtins(dialect.request(progress.messages + dialect.assemble(rest)))
+    return request
+
+
+def sequenced(items: Entries, dialect: Dialect, memos: Memos) -> Sequencer:
+    return _progress(items, dialect, memos).sequencer.finished()
+
+
+def as_stored(items: Entries, format: str, memos: Memos) -> list[Json]:
+    """The caller's own copy of each item, converted only if it is in another format."""
+
+    def step(known: list[Json] | None, new: Sequence[Entry]) -> list[Json]:
+        found = list(known or ())
+        for item in new:
+            if item.format == format:
+                found.append(item.data)
+            else:
+                found += write(item.message, item, format, lambda *_: None)
+        return found
+
+    if _is_first_use(memos):
+        return step(None, items)
+    copies: list[Json] = msgspec.to_builtins(memos.advance("json", format, items, step))
+    return copies
+
+
+def resolved(items: Entries, resolve: Resolver) -> Entries:
+    """The items with what `resolve` gives for each attachment."""
+
+    def stand_in(part: Media) -> Any:
+        found = resolve(part) if isinstance(part, Attachment) else None
+        if found is not None and not isinstance(found, (str, Text, Image, File)):
+            message = f"resolve must give text, an Image, a File or None, not {found!r}"
+            raise InvalidInputError(message, field="resolve")
+        return part if found is None else found
+
+    return tuple(
+        showing(item, replace_media(item.message, stand_in))
+        if item.format == NEUTRAL and b'"attachment"' in item.body
+        else item
+        for item in items
+    )
+
+
+def _is_first_use(memos: Memos) -> bool:
+    """Many windows are rendered once. Keeping nothing from that time saves a copy."""
+    is_first, memos.used_before = not memos.used_before, True
+    return is_first
+
+
+def _progress(items: Entries, dialect: Dialect, memos: Memos) -> _Progress:
+    def step(known: _Progress | None, new: Sequence[Entry]) -> _Progress:
+        sequencer = (known.sequencer.copy() if known else Sequencer(dialect)).feed(new)
+        if known is None or sequencer.rewritten_from < known.settled:
+            known = _Progress(sequencer)
+        settled = _last_reply(sequencer.atoms, known.settled)
+        more = dialect.assemble(sequencer.atoms[known.settled : settled])
+        return _Progress(sequencer, known.messages + more, settled)
+
+    return memos.advance("json", dialect, items, step)
+
+
+def _last_reply(atoms: list[Atom], floor: int) -> int:
+    """Where the last reply starts. Only a late result changes anything before it."""
+    index = len(atoms) - 1
+    while index > floor and atoms[index].kind != REPLY:
+        index -= 1
+    while index > floor and atoms[index - 1].kind in (REPLY, THOUGHT, OTHER):
+        index -= 1
+    return max(index, floor)
