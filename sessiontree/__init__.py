@@ -1,0 +1,51 @@
+"""An agent's conversations in one SQLite file, as a tree.
+
+Entries never change, and a session is a pointer to one of them. Branching, forking, truncating and
+compacting move pointers or add entries, so none of them destroys anything.
+"""
+
+from sessiontree import errors
+from sessiontree.entry import Entry
+from sessiontree.errors import SessionTreeError
+from sessiontree.model.details import Activity, Chip, ControlSignal, Details, Target, Usage
+from sessiontree.model.message import Message
+from sessiontree.model.parts import (
+    Attachment,
+    File,
+    Image,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from sessiontree.model.records import SessionInfo
+from sessiontree.modes import Sync
+from sessiontree.repository import Repository
+from sessiontree.repository.opening import open, open_sync
+from sessiontree.session import Session
+
+__all__ = [
+    "Activity",
+    "Attachment",
+    "Chip",
+    "ControlSignal",
+    "Details",
+    "Entry",
+    "File",
+    "Image",
+    "Message",
+    "Reasoning",
+    "Repository",
+    "Session",
+    "SessionInfo",
+    "SessionTreeError",
+    "Sync",
+    "Target",
+    "Text",
+    "ToolCall",
+    "ToolResult",
+    "Usage",
+    "errors",
+    "open",
+    "open_sync",
+]

@@ -43,3 +43,7 @@ def to_microseconds(moment: datetime, field: str = "time") -> int:
     if not isinstance(moment, datetime):
         raise InvalidInputError(f"{field} must be a datetime, not {moment!r}", field=field)
     return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MICROSECOND
+
+
+def optional_microseconds(moment: datetime | None, field: str) -> int | None:
+    return None if moment is None else to_microseconds(moment, field)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
+from sessiontree.model.details import Usage
 from sessiontree.model.message import Role
 from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.values import Value
@@ -41,6 +42,8 @@ class Node(Value, frozen=True):
     label: str | None
     excluded: bool
     on_path: bool
+    message_id: str | None
+    skipped: int  # how many logical indexes `checkpoint` has passed over on the path to it
 
 
 class Change(Value, frozen=True):
@@ -68,6 +71,44 @@ class Problem(Value, frozen=True):
 
     def __str__(self) -> str:
         return self.description
+
+
+class Hit(Value, frozen=True):
+    """One result of `repo.search`. An entry that forks share is one hit, which names them all."""
+
+    session_id: str  # the oldest session that sees the entry, or the one that was asked for
+    entry_id: str
+    snippet: str
+    role: Role | None
+    created_at: datetime
+    session_ids: tuple[str, ...]
+
+
+class Redaction(Value, frozen=True):
+    """What `repo.redact` changed, and what may still tell of it."""
+
+    entry_ids: tuple[str, ...]  # the entries that were rewritten
+    session_ids: tuple[str, ...]  # the sessions that see one, or whose own fields were rewritten
+    summary_ids: tuple[str, ...]  # later summaries, which may have been written from the entry
+
+
+class Stats(Value, frozen=True):
+    """The size of a store. An entry that forks share counts once."""
+
+    sessions: int
+    entries: int
+    messages: int
+    compactions: int
+    branches: int
+    file_bytes: int
+
+
+class UsageRow(Value, frozen=True):
+    """The tokens of the replies that have one session, model or day in common."""
+
+    key: str | None
+    replies: int
+    usage: Usage
 
 
 class Transfer(Value, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ refuses such values instead, and names the field.
 import json
 import math
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -39,6 +39,14 @@ def whole_number(number: object, field: str, *, minimum: int | None = 0) -> int:
         bound = "" if minimum is None else f" of at least {minimum}"
         raise InvalidInputError(f"{field} must be an integer{bound}, not {number!r}", field=field)
     return min(number, 2**62)
+
+
+def seconds(duration: object, field: str) -> float:
+    """Return a number or a timedelta as seconds, capped at a thousand years."""
+    number = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(number, (int, float)) or not number >= 0:
+        raise InvalidInputError(f"{field} must be 0 or more seconds, not {duration!r}", field=field)
+    return min(number, 3e10)
 
 
 def encode(value: object, field: str) -> bytes:

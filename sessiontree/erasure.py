@@ -1,0 +1,37 @@
+"""Finishing an erasure: the part after its commit, which gets the old bytes off the disk."""
+
+import time
+from functools import partial
+
+from sessiontree.errors import ScrubPendingError, StoreError
+from sessiontree.runners import NestedRunner, Runner
+from sessiontree.storage import scrub
+
+_LONGEST_WAIT = 5.0
+
+
+async def finish(runner: Runner, *, wait: bool = True) -> int:
+    """Scrub if that is pending. Return the number of bytes that went back to the system."""
+    database = runner.database
+    if isinstance(runner, NestedRunner):
+        runner.owes_scrub = True
+        return 0
+    if not await runner.read(scrub.is_pending):
+        return 0
+    database.cache.clear()
+    size = scrub.bytes_on_disk(database)
+    try:
+        erasures = await runner.offload(partial(scrub.rewrite, database))
+        deadline = time.monotonic() + min(database.settings.timeout, _LONGEST_WAIT) * wait
+        patience = 0.0
+        while not await runner.offload(partial(scrub.clear_wal, database, erasures, patience)):
+            if time.monotonic() >= deadline:
+                raise StoreError("a reader is still using the old pages")
+            patience = min(2 * patience + 0.005, 0.5)
+            await runner.sleep(patience)
+    except StoreError as error:
+        raise ScrubPendingError(
+            f"the erasure is committed, but its text may still be on disk ({error});"
+            " call repo.scrub(), or it is finished when the store is next opened"
+        ) from error
+    return max(size - scrub.bytes_on_disk(database), 0)

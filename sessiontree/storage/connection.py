@@ -1,0 +1,151 @@
+"""One SQLite connection: its settings, the wait for its lock, and the meaning of its errors."""
+
+import random
+import sqlite3
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sessiontree import errors
+from sessiontree.model.values import Value
+from sessiontree.storage.cache import Cache
+
+T = TypeVar("T")
+
+WAL_BYTES = 2 * 1024 * 1024
+"""The WAL is checkpointed when it grows past this size, and cut back to it."""
+
+
+class Settings(Value, frozen=True):
+    path: Path | None  # None for a store in memory
+    read_only: bool
+    timeout: float
+    ttl_us: int | None
+
+
+class Connection(sqlite3.Connection):
+    settings: Settings
+    cache: Cache
+    writing = False  # while true, reads see rows that may be rolled back and must not be cached
+
+    def one(self, sql: str, parameters: Any = ()) -> Any:
+        """The first row, or None."""
+        return self.execute(sql, parameters).fetchone()
+
+    def value(self, sql: str, parameters: Any = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(sql, parameters).fetchone()
+        return row[0] if row else None
+
+    def column(self, sql: str, parameters: Any = ()) -> list[Any]:
+        return [row[0] for row in self.execute(sql, parameters)]
+
+    def attempt(self, sql: str) -> bool:
+        """Run `sql`, unless another connection holds a lock that it needs."""
+        try:
+            self.execute(sql)
+        except sqlite3.OperationalError as error:
+            if not is_busy(error):
+                raise
+            return False
+        return True
+
+    def set_patience(self, seconds: float) -> None:
+        self.execute(f"PRAGMA busy_timeout = {min(int(seconds * 1000), 2**31 - 1)}")
+
+
+Job = Callable[[Connection], T]
+
+
+def connect(settings: Settings, cache: Cache, mode: str = "mode=rw") -> Connection:
+    target = f"{settings.path.as_uri()}?{mode}" if settings.path else ":memory:"
+    db = sqlite3.connect(
+        target,
+        uri=True,
+        factory=Connection,
+        isolation_level=None,  # Transactions begin only where this package says so.
+        check_same_thread=False,  # Its lane's lock keeps it to one thread at a time.
+    )
+    db.settings, db.cache = settings, cache
+    db.set_patience(settings.timeout)
+    return db
+
+
+def prepare_to_write(db: Connection) -> None:
+    for pragma in (
+        "synchronous = FULL",
+        "fullfsync = ON",
+        "foreign_keys = ON",
+        "secure_delete = ON",
+        "wal_autocheckpoint = 0",  # An automatic checkpoint can lose commits: see `wal`.
+        f"journal_size_limit = {WAL_BYTES}",
+    ):
+        db.execute(f"PRAGMA {pragma}")
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return _primary_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+
+
+def pause(waited: float) -> None:
+    """Sleep between attempts on a lock.
+
+    SQLite's own handler backs off to 100 ms, so a writer that has waited long loses to every
+    newcomer. Short random naps give each an equal chance.
+    """
+    time.sleep(_jitter.uniform(0.0005, 0.004 if waited < 1 else 0.01))
+
+
+def retry(action: Callable[[], T], timeout: float) -> T:
+    """Repeat `action` while it finds the file busy. SQLite does not wait for all of its locks."""
+    start = time.monotonic()
+    while True:
+        try:
+            return action()
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - start
+            if not is_busy(error) or waited >= timeout:
+                raise
+            pause(waited)
+
+
+def lock_timeout(settings: Settings) -> errors.LockTimeoutError:
+    return errors.LockTimeoutError(
+        f"{settings.path} stayed locked by another connection for {settings.timeout:g} s;"
+        " nothing was written, so it is safe to try again"
+    )
+
+
+def translate(error: Exception, settings: Settings) -> Exception:
+    """Return the package's error for one of SQLite's, with the cause chained. Others pass."""
+    if not isinstance(error, sqlite3.Error):
+        return error
+    typed: errors.SessionTreeError
+    if is_busy(error):
+        typed = lock_timeout(settings)
+    else:
+        kind, meaning = _MEANINGS.get(_primary_code(error), (errors.StoreError, "failed"))
+        typed = kind(f"{settings.path or 'the store'} {meaning}: {error}")
+    typed.__cause__ = error
+    return typed
+
+
+def _primary_code(error: sqlite3.Error) -> int | None:
+    code: int | None = getattr(error, "sqlite_errorcode", None)
+    if code is None and isinstance(error, sqlite3.OperationalError):
+        return sqlite3.SQLITE_CORRUPT  # Python's own complaint about a column that is not UTF-8.
+    return code and code & 0xFF
+
+
+_jitter = random.SystemRandom()  # Leaves the app's seeded generator alone, and differs after fork.
+_MEANINGS: dict[int | None, tuple[type[errors.SessionTreeError], str]] = {
+    sqlite3.SQLITE_CANTOPEN: (errors.StoreError, "cannot be opened"),
+    sqlite3.SQLITE_CORRUPT: (errors.DamagedError, "is damaged"),
+    sqlite3.SQLITE_FULL: (errors.DiskFullError, "has no room for the write"),
+    sqlite3.SQLITE_IOERR: (errors.StoreError, "could not be read or written"),
+    sqlite3.SQLITE_NOTADB: (errors.ForeignFileError, "is not a store, or its header is damaged"),
+    sqlite3.SQLITE_PERM: (errors.ReadOnlyError, "cannot be written"),
+    sqlite3.SQLITE_READONLY: (errors.ReadOnlyError, "or its folder cannot be written"),
+    sqlite3.SQLITE_TOOBIG: (errors.LimitError, "cannot hold a value of this size"),
+}

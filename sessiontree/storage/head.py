@@ -1,0 +1,186 @@
+"""A session as one transaction sees it: its leaf, its other branches, and moves between them.
+
+A session sees the ancestors of its leaf and of its tips. No tip is an ancestor of the leaf or of
+another tip, so appending never has to touch one.
+"""
+
+from collections.abc import Iterable
+
+from sessiontree.entry import Entry
+from sessiontree.errors import ConflictError, EntryNotFoundError, SessionNotFoundError
+from sessiontree.model import ids
+from sessiontree.model.new_entry import NewEntry
+from sessiontree.storage import entries, paths
+from sessiontree.storage.connection import Connection
+from sessiontree.storage.paths import START, Point
+
+# Always later than every other session's, so that listing and watching survive a clock set back.
+NEXT_UPDATE = "max(?, coalesce((SELECT max(updated_us) + 1 FROM sessions), 0))"
+
+_LOAD = f"""
+    SELECT s.revision, s.updated_us, s.forked_from, store.erasures, {entries.LAST_SEQ},
+        EXISTS (SELECT 1 FROM drafts WHERE session_id = s.id), s.leaf_seq, {paths.POINT}
+    FROM sessions s CROSS JOIN store LEFT JOIN entries e ON e.seq = s.leaf_seq WHERE s.id = ?"""
+_SAVE = f"UPDATE sessions SET updated_us = {NEXT_UPDATE}, leaf_seq = ?, revision = ? WHERE id = ?"
+
+
+class Head:
+    def __init__(self, db: Connection, session_id: str, *, expire: bool = True) -> None:
+        row = db.one(_LOAD, (session_id,))
+        if row is None:
+            raise SessionNotFoundError(f"there is no session {session_id!r}", session_id=session_id)
+        self.db = db
+        self.id = session_id
+        self.revision: int = row[0]
+        self.forked_from: str | None = row[2]
+        self.erasures: int = row[3]
+        self.has_drafts: bool = row[5]
+        self.leaf = Point(*row[7:]) if row[7] else paths.at(db, row[6])
+        self.changed = False
+        self._last_seq: int = row[4]
+        self._saved_run = self.leaf.run
+        self._expired_leaf: Point | None = None
+        if expire and db.settings.ttl_us is not None and has_expired(db, row[1]):
+            self._expired_leaf, self.leaf = self.leaf, START
+
+    def start_afresh_if_expired(self) -> None:
+        """Turn the empty look of an expired session into fact. Its old path becomes a branch."""
+        if self._expired_leaf:
+            self.leaf, self._expired_leaf = self._expired_leaf, None
+            self.move_to(START)
+            self.changed = True
+
+    def save(self) -> None:
+        if not self.changed:
+            return
+        leaf = self.leaf
+        self.db.execute(_SAVE, (ids.now(), leaf.seq or None, self.revision, self.id))
+        if leaf.run != self._saved_run:  # Apart, because setting it rewrites an index page.
+            self.db.execute(
+                "UPDATE sessions SET leaf_run = ? WHERE id = ?", (leaf.run or None, self.id)
+            )
+        self.changed, self._saved_run = False, leaf.run
+
+    def context_replaced(self) -> None:
+        """Record that the context is no longer an extension of what it was."""
+        self.revision += 1
+        self.changed = True
+
+    def append(self, new: NewEntry, skipped: int = 0) -> Entry:
+        self.leaf, entry = self.insert(self.leaf, new, skipped)
+        self.changed = True
+        return entry
+
+    def insert(self, parent: Point, new: NewEntry, skipped: int = 0) -> tuple[Point, Entry]:
+        """Store an entry without making it the leaf. The caller must `keep` it."""
+        self._last_seq += 1
+        return entries.insert(self.db, self._last_seq, parent, new, skipped)
+
+    def move_to(self, point: Point) -> None:
+        """Make an entry that the session sees its leaf. The branch that is left stays."""
+        old = self.leaf
+        if point.seq == old.seq:
+            return
+        self.drop_tips([point])
+        if not paths.is_ancestor(self.db, old, point) and not self.has_tip_from(old):
+            self.db.execute("INSERT INTO tips VALUES (?, ?, ?)", (self.id, old.run, old.seq))
+        self.leaf = point
+        self.context_replaced()
+
+    def keep(self, points: Iterable[Point]) -> None:
+        """Let the session see these entries, wherever they are, as branches."""
+        self.db.executemany(
+            "INSERT INTO tips VALUES (?, ?, ?)"
+            " ON CONFLICT (session_id, run) DO UPDATE SET seq = max(seq, excluded.seq)",
+            [(self.id, point.run, point.seq) for point in points if point is not START],
+        )
+        self.drop_tips(self.inner_tips())
+        self.changed = True
+
+    def inner_tips(self) -> list[Point]:
+        """Tips that lie on the way to the leaf or to another tip. None is ever committed."""
+        passed = self._passed()
+        return [tip for tip in self.tips() if tip.seq <= passed.get(tip.run, 0)]
+
+    def drop_tips(self, points: Iterable[Point]) -> None:
+        self.db.executemany(
+            "DELETE FROM tips WHERE session_id = ? AND run = ? AND seq = ?",
+            [(self.id, point.run, point.seq) for point in points],
+        )
+
+    def tips(self) -> list[Point]:
+        rows = self.db.execute(
+            f"SELECT {paths.POINT} FROM tips JOIN entries e USING (seq) WHERE session_id = ?",
+            (self.id,),
+        )
+        return [] if self._expired_leaf else [Point(*row) for row in rows]
+
+    def has_tip_from(self, point: Point) -> bool:
+        """Whether a tip is at or below `point`."""
+        return not self._expired_leaf and bool(
+            self.db.one(
+                f"{paths.BELOW} SELECT 1 FROM below CROSS JOIN tips"
+                " ON session_id = :id AND tips.run = below.run WHERE seq >= first_seq LIMIT 1",
+                {"id": self.id, "run": point.run, "seq": point.seq},
+            )
+        )
+
+    def on_path(self, point: Point) -> bool:
+        return paths.is_ancestor(self.db, point, self.leaf)
+
+    def sees(self, point: Point) -> bool:
+        return self.on_path(point) or self.has_tip_from(point)
+
+    def spans(self) -> dict[int, int]:
+        """Everything the session sees: for each run, the last `seq` of it."""
+        spans = self._passed()
+        spans.update((tip.run, tip.seq) for tip in self.tips())
+        return {} if self._expired_leaf else spans
+
+    def require(self, entry_id: str) -> Point:
+        point = paths.find(self.db, entry_id)
+        if point is None or not self.sees(point):
+            raise EntryNotFoundError(
+                f"session {self.id!r} has no entry {entry_id!r}",
+                session_id=self.id,
+                entry_id=entry_id,
+            )
+        return point
+
+    def leaf_or(self, entry_id: str | None) -> Point:
+        return self.leaf if entry_id is None else self.require(entry_id)
+
+    def expect(self, entry_id: str | None) -> None:
+        """Raise unless the path's last message is the last one as of `entry_id`."""
+        if entry_id == self.leaf.entry_id:
+            return
+        expected = START if entry_id is None else paths.find(self.db, entry_id)
+        actual = paths.last_message(self.db, self.leaf)
+        if expected is None or paths.last_message(self.db, expected) != actual:
+            raise ConflictError(
+                f"expected the last message to be {entry_id!r}, but it is {actual.entry_id!r}",
+                session_id=self.id,
+                entry_id=actual.entry_id,
+            )
+
+    def _passed(self) -> dict[int, int]:
+        """For each run, the last `seq` that is the leaf or leads on to another of its runs."""
+        rows = self.db.execute(
+            """
+            WITH RECURSIVE seen(run) AS (
+                SELECT run FROM tips WHERE session_id = ? UNION VALUES (?)
+                UNION SELECT parent_run FROM seen CROSS JOIN runs USING (run)
+            )
+            SELECT parent_run, max(parent_seq) FROM seen CROSS JOIN runs USING (run)
+            WHERE parent_run IS NOT NULL GROUP BY parent_run
+            """,
+            (self.id, self.leaf.run),
+        )
+        passed = dict(rows)
+        if self.leaf is not START:
+            passed[self.leaf.run] = max(self.leaf.seq, passed.get(self.leaf.run, 0))
+        return passed
+
+
+def has_expired(db: Connection, updated_us: int) -> bool:
+    return db.settings.ttl_us is not None and ids.now() - updated_us > db.settings.ttl_us

@@ -1,0 +1,109 @@
+"""Rewriting stored entries in place: the one exception to their never changing."""
+
+from collections.abc import Iterable, Iterator
+
+from sessiontree import redacting
+from sessiontree.entry import Entry
+from sessiontree.model.details import Details
+from sessiontree.model.new_entry import NewEntry
+from sessiontree.model.parts import Part
+from sessiontree.model.records import Redaction
+from sessiontree.model.values import decode, encode
+from sessiontree.storage import changes, deletion, drafts, entries, paths, search_index, sessions
+from sessiontree.storage.connection import Connection
+
+
+def blank_entry(db: Connection, entry_id: str) -> Redaction:
+    point = paths.require(db, entry_id)
+    entry = entries.get(db, point.seq)
+    _rewrite(db, entry, redacting.blank(entry, entries.role(db, entry.seq)))
+    summaries = db.column(
+        f"""{paths.BELOW}
+        SELECT entry_id FROM below CROSS JOIN entries USING (run)
+        WHERE seq >= first_seq AND seq != :seq
+        AND (kind IN ('compaction', 'facts') OR instr(details, '"kind":"summary"')) ORDER BY seq""",
+        {"run": point.run, "seq": point.seq},
+    )
+    return _conclude(db, [entry_id], sessions.seeing(db, point), summaries)
+
+
+def replace_text(db: Connection, text: str) -> Redaction:
+    redactor = redacting.Redactor(text)
+    session_ids = [*_replace_in_sessions(db, redactor), *_replace_in_drafts(db, redactor)]
+    entry_ids, summaries, first_of_run = [], [], dict[int, paths.Point]()
+    for seq in db.column(
+        "SELECT seq FROM entries WHERE instr(body, :clue) OR instr(details, :clue)",
+        {"clue": redactor.clue},
+    ):
+        entry, point = entries.get(db, seq), paths.at(db, seq)
+        if new := redactor.entry(entry, entries.role(db, seq)):
+            _rewrite(db, entry, new)
+            entry_ids.append(entry.entry_id)
+            summaries += [entry.entry_id] if entry.kind == "compaction" else []
+            first_of_run.setdefault(point.run, point)
+    for point in first_of_run.values():
+        session_ids += sessions.seeing(db, point)
+    return _conclude(db, entry_ids, session_ids, summaries)
+
+
+def _replace_in_sessions(db: Connection, redactor: redacting.Redactor) -> Iterator[str]:
+    def in_json(stored: str) -> str:
+        value = decode(stored)
+        redacted = redactor.value(value)
+        return stored if redacted == value else encode(redacted, "metadata").decode()
+
+    for table, owner, column, redact in (
+        ("sessions", "id", "key", redactor.text),
+        ("sessions", "id", "title", redactor.text),
+        ("sessions", "id", "agent", redactor.text),
+        ("sessions", "id", "model", redactor.text),
+        ("sessions", "id", "tags_json", in_json),
+        ("sessions", "id", "metadata_json", in_json),
+        ("marks", "session_id", "label", redactor.text),
+        ("turns", "session_id", "reason", redactor.text),
+    ):
+        found = f"SELECT DISTINCT {owner}, {column} FROM {table} WHERE instr({column}, ?)"
+        for session_id, old in db.execute(found, (redactor.clue,)).fetchall():
+            if (new := redact(old)) == old:
+                continue
+            if column == "key" and sessions.find(db, "key", new):
+                new += f" {session_id}"
+            db.execute(
+                f"UPDATE {table} SET {column} = ? WHERE {owner} = ? AND {column} = ?",
+                (new, session_id, old),
+            )
+            yield session_id
+
+
+def _replace_in_drafts(db: Connection, redactor: redacting.Redactor) -> Iterator[str]:
+    for draft_id, session_id, details in db.execute(
+        "SELECT id, session_id, details FROM drafts"
+    ).fetchall():
+        parts = drafts.parts(db, draft_id)  # Joined, since the secret may span chunks.
+        redacted = tuple(redactor.typed(encode(part, "chunk"), Part) for part in parts)
+        new_details = encode(redactor.typed(details, Details), "details").decode()
+        if (redacted, new_details) != (parts, details):
+            drafts.rewrite(db, draft_id, new_details, [encode(part, "chunk") for part in redacted])
+            yield session_id
+
+
+def _rewrite(db: Connection, entry: Entry, new: NewEntry) -> None:
+    search_index.forget(db, [entry.seq])
+    db.execute(
+        "UPDATE entries SET format = ?, checksum = ?, message_id = ?,"
+        " details = CAST(? AS TEXT), body = CAST(? AS TEXT) WHERE seq = ?",
+        (new.format, entries.checksum(new.details, new.body), new.message_id, new.details,
+         new.body, entry.seq),
+    )  # fmt: skip
+    search_index.restore(db, entry.seq)
+
+
+def _conclude(
+    db: Connection, entry_ids: list[str], session_ids: Iterable[str], summary_ids: list[str]
+) -> Redaction:
+    affected = tuple(dict.fromkeys(session_ids))
+    for session_id in affected:
+        db.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (session_id,))
+        changes.announce(db, session_id, "updated")
+    deletion.record_erasure(db)
+    return Redaction(tuple(entry_ids), affected, tuple(summary_ids))

@@ -1,0 +1,72 @@
+"""Checkpoints that cannot lose a commit, and that keep the WAL small.
+
+In SQLite before 3.51.3 (bar two backports), a checkpoint that starts while another connection
+restarts the WAL can make a later one skip committed pages. Only a writer restarts the WAL, so each
+checkpoint here runs on a second connection while the first holds the write lock. The RESTART and
+TRUNCATE modes are no substitute: they run without that lock when they cannot get it.
+"""
+
+import os
+import time
+from contextlib import closing
+
+from sessiontree.storage.connection import WAL_BYTES, Connection, connect, prepare_to_write
+
+
+class Wal:
+    def __init__(self, database_path: os.PathLike[str]) -> None:
+        self._path = f"{database_path}-wal"
+        self._tried_at = 0
+
+    def size(self) -> int:
+        try:
+            return os.stat(self._path).st_size  # noqa: PTH116 (runs after every commit)
+        except FileNotFoundError:
+            return 0
+
+    def bound(self, db: Connection) -> None:
+        """Checkpoint if it is due, after which the next write starts the WAL over.
+
+        Readers that overlap prevent that, so the longer the WAL, the longer writers pause for
+        them. Attempts thin out as it grows, in case one never lets go.
+        """
+        size = self.size()
+        if size <= self._tried_at:
+            self._tried_at = 0
+        if size > max(WAL_BYTES, self._tried_at * 1.5) and db.attempt("BEGIN IMMEDIATE"):
+            patience = min(2.0, 0.01 * size / WAL_BYTES) if self._tried_at else 0
+            self._tried_at = size
+            _checkpoint_and_unlock(db, patience)
+
+    def empty(self, db: Connection, patience: float) -> bool:
+        """Try to leave nothing in the WAL but the header page. Readers can prevent it."""
+        if not db.attempt("BEGIN IMMEDIATE") or not _checkpoint_and_unlock(db, patience):
+            return False
+        db.execute("PRAGMA journal_size_limit = 0")
+        try:
+            if not db.attempt("BEGIN IMMEDIATE"):
+                return False
+            db.execute(f"PRAGMA application_id = {db.value('PRAGMA application_id')}")
+            db.execute("COMMIT")
+        finally:
+            db.rollback()
+            db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
+        # Where writes are not power-safe, SQLite repeats a commit's frame up to a sector's end.
+        return self.size() <= 8192 + 2 * int(db.value("PRAGMA page_size"))
+
+
+def _checkpoint_and_unlock(writer: Connection, patience: float) -> bool:
+    try:
+        with closing(connect(writer.settings, writer.cache)) as db:
+            prepare_to_write(db)
+            deadline = time.monotonic() + patience
+            while True:
+                busy, frames, copied = db.one("PRAGMA wal_checkpoint(PASSIVE)")
+                if not busy and frames == copied:
+                    time.sleep(patience)  # Readers that began before now still hold the WAL.
+                    return True
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(0.002)
+    finally:
+        writer.rollback()
