@@ -11,6 +11,7 @@ from contextlib import (
     asynccontextmanager,
     contextmanager,
 )
+from copy import copy
 from functools import wraps
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, overload
@@ -35,6 +36,17 @@ R = TypeVar("R")
 
 class Handle(Generic[M]):
     _runner: Runner
+
+    def _finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """For methods that have a type variable of their own, which `operation` cannot carry."""
+        return drive(coroutine) if self._runner.blocking else coroutine
+
+    def _run_blocking(self, work: Callable[[Any], Any]) -> Any:
+        if self._runner.blocking:
+            return work(self)
+        twin = copy(self)
+        twin._runner = Runner(self._runner.database)
+        return self._runner.offload(lambda: work(twin))
 
 
 def drive(coroutine: Coroutine[Any, Any, R]) -> R:

@@ -128,7 +128,11 @@ class AsyncRunner(Runner):
             write.abandoned = not firm
 
     async def offload(self, work: Callable[[], T]) -> T:
-        return await _post(self._worker("upkeep"), work)
+        worker = Worker("sessiontree-task")
+        try:
+            return await _post(worker, work)
+        finally:
+            worker.finish()
 
     async def call(self, callback: Callable[..., T | Awaitable[T]], *args: Any) -> T:
         result: Any

@@ -58,6 +58,16 @@ class Repository(Catalogue[M], Upkeep[M]):
         database = self._runner.database
         return self._finish(self._runner.read(lambda db: _lend(NestedRunner(database, db), work)))
 
+    @overload
+    def run(
+        self: "Repository[Async]", work: "Callable[[Repository[Sync]], T]"
+    ) -> Coroutine[Any, Any, T]: ...
+    @overload
+    def run(self: "Repository[Sync]", work: "Callable[[Repository[Sync]], T]") -> T: ...
+    def run(self, work: "Callable[[Repository[Sync]], T]") -> Any:
+        """Call `work` with this repository's blocking twin, off the event loop if there is one."""
+        return self._run_blocking(work)
+
     @operation
     async def close(self) -> None:
         """Finish the writes under way, and release the file. Closing twice is harmless."""
@@ -79,10 +89,6 @@ class Repository(Catalogue[M], Upkeep[M]):
 
     def __repr__(self) -> str:
         return f"<Repository {self.path or ':memory:'}>"
-
-    def _finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        # `@operation` cannot carry a type variable of the method's own.
-        return drive(coroutine) if self._runner.blocking else coroutine
 
     async def _atomic(self, work: "Callable[[Repository[Sync]], T]") -> T:
         def job(db: Connection) -> tuple[T, bool]:

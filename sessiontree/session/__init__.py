@@ -1,13 +1,13 @@
 """A session: a pointer into the tree, and everything that can be done through it."""
 
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any, TypeVar, overload
 
 from msgspec import UNSET, UnsetType
 
 from sessiontree.errors import InvalidInputError
 from sessiontree.model.ids import new_id, parse_session_id
-from sessiontree.modes import M, operation, scope
+from sessiontree.modes import Async, M, Sync, operation, scope
 from sessiontree.session.context import ContextOperations, ContextWrites
 from sessiontree.session.reads import TreeReads
 from sessiontree.session.steps import Collector, Expected, Step
@@ -16,6 +16,8 @@ from sessiontree.session.turn import Turns
 from sessiontree.session.writes import TreeWrites
 from sessiontree.storage import paths, sessions
 from sessiontree.storage.head import Head
+
+T = TypeVar("T")
 
 
 class Transaction(TreeWrites, ContextWrites, Collector):
@@ -73,3 +75,13 @@ class Session(
             return sessions.fork(head, leaf, fork_id, columns)
 
         return Session(self._runner, await self._write(Step(apply, expected_leaf)._run))
+
+    @overload
+    def run(
+        self: "Session[Async]", work: "Callable[[Session[Sync]], T]"
+    ) -> Coroutine[Any, Any, T]: ...
+    @overload
+    def run(self: "Session[Sync]", work: "Callable[[Session[Sync]], T]") -> T: ...
+    def run(self, work: "Callable[[Session[Sync]], T]") -> Any:
+        """Call `work` with this session's blocking twin, off the event loop if there is one."""
+        return self._run_blocking(work)

@@ -1,0 +1,180 @@
+"""The core operations beside the OpenAI Agents SDK's stores. Both sides sync every commit."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from agents import SQLiteSession
+from agents.extensions.memory import AdvancedSQLiteSession
+
+import sessiontree
+from benchmarks.harness import USING_REAL, compare, heading, items, race, row
+
+FORMAT = "openai-responses"
+ITEMS = items(1000)
+BLOCK = 50
+
+
+def block(number):
+    return ITEMS[number * BLOCK % 1000 :][:BLOCK]
+
+
+def peer_append(peer):
+    async def append(number):
+        for item in block(number):
+            await peer.add_items([item])
+
+    return append
+
+
+async def append_async(folder, repo, peer):
+    session = await repo.create()
+
+    async def ours(number):
+        for item in block(number):
+            await session.append(item, format=FORMAT)
+
+    times = await race(ours, peer_append(peer), rounds=120, mean=True)
+    compare("Durable append, one task", *(time / BLOCK for time in times), 1.2)
+
+
+async def append_sync(folder, repo, peer):
+    with sessiontree.open_sync(folder / "sync.db") as blocking:
+        session = blocking.create()
+
+        def ours(number):
+            for item in block(number):
+                session.append(item, format=FORMAT)
+
+        times = await race(ours, peer_append(peer), rounds=120, mean=True)
+    compare("Durable append, sync API", *(time / BLOCK for time in times), 2)
+
+
+async def append_from_32_tasks(folder, repo, peer):
+    sessions = [await repo.create() for _ in range(32)]
+    peers = [SQLiteSession(f"task-{n}", peer.db_path) for n in range(32)]
+
+    async def append(session, number):
+        for item in block(number):
+            await session.append(item, format=FORMAT)
+
+    times = await race(
+        lambda number: asyncio.gather(*(append(s, number + n) for n, s in enumerate(sessions))),
+        lambda number: asyncio.gather(*(peer_append(p)(number + n) for n, p in enumerate(peers))),
+        rounds=6,
+        mean=True,
+    )
+    compare("32 tasks appending at once", *(time / BLOCK / 32 for time in times), 8)
+    for other in peers:
+        other.close()
+
+
+def agent_turn(target_format):
+    async def benchmark(folder, repo, peer):
+        session = await repo.create()
+
+        async def ours(number):
+            request = (await session.context()).render(target_format)
+            await session.extend(ITEMS[4 * number :][:4], format=FORMAT)
+            return request
+
+        async def theirs(number):
+            request = await peer.get_items()
+            await peer.add_items(ITEMS[4 * number :][:4])
+            return request
+
+        times = await race(ours, theirs, rounds=250, mean=True)
+        compare(f"Agent turn up to 1,000, rendered as {target_format}", *times, 3)
+
+    return benchmark
+
+
+async def history_again(folder, repo, peer):
+    session = await filled(repo, peer)
+
+    async def decoded(_):
+        return [entry.data for entry in await session.history()]
+
+    ours, with_data, theirs = await race(
+        lambda _: session.history(), decoded, lambda _: peer.get_items(), rounds=100
+    )
+    compare("`history()` again, 1,000 messages", ours, theirs, 20)
+    compare("The same, decoding each entry's `data`", with_data, theirs)
+
+
+async def first_render(folder, repo, peer):
+    await filled(repo, peer)
+    await repo.close()
+    peer.close()
+    rounds = 60
+    repos = [await sessiontree.open(repo.path) for _ in range(rounds)]
+    peers = [SQLiteSession(peer.session_id, peer.db_path) for _ in range(rounds)]
+
+    async def ours(number):
+        session = await repos[number].get("chat")
+        return (await session.context()).render(FORMAT)
+
+    times = await race(ours, lambda number: peers[number].get_items(), rounds=rounds)
+    compare("First render after opening, 1,000 messages", *times, 1.5)
+    for opened, other in zip(repos, peers, strict=True):
+        await opened.close()
+        other.close()
+
+
+async def fork(folder, repo, peer):
+    peer = AdvancedSQLiteSession(session_id="a", db_path=folder / "tree.db", create_tables=True)
+    session = await filled(repo, peer)
+    await peer.add_items([{"role": "user", "content": "Go on."}])
+    last_turn = (await peer.get_conversation_turns())[-1]["turn"]
+
+    async def theirs(number):
+        await peer.create_branch_from_turn(last_turn, f"branch-{number}")
+        peer._current_branch_id = "main"  # `switch_to_branch` would add a query to its time.
+
+    times = await race(lambda _: session.fork(), theirs, rounds=100)
+    compare("Fork at 1,000 messages, against `AdvancedSQLiteSession`", *times, 15)
+    peer.close()
+
+
+async def file_size(folder, repo, peer):
+    await filled(repo, peer)
+    await repo.close()
+    peer.close()
+    ours, theirs = repo.path.stat().st_size, Path(peer.db_path).stat().st_size
+    verdict = "at most 1.25x" + " (missed)" * (ours > 1.25 * theirs)
+    row("File size", f"{ours >> 10} KiB", f"{theirs >> 10} KiB", f"{ours / theirs:.2f}x", verdict)
+
+
+async def filled(repo, peer):
+    session = await repo.create("chat")
+    await session.extend(ITEMS, format=FORMAT)
+    await peer.add_items(ITEMS)
+    return session
+
+
+BENCHMARKS = [
+    append_async,
+    append_sync,
+    append_from_32_tasks,
+    *map(agent_turn, (FORMAT, "anthropic", "openai-chat")),
+    history_again,
+    first_render,
+    fork,
+    file_size,
+]
+
+
+async def main(benchmarks=BENCHMARKS):
+    print("Input:", "a real Codex session" if USING_REAL else "generated items")
+    heading("Work", "sessiontree", "Peer", "Ratio", "Target")
+    for benchmark in benchmarks:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            peer = SQLiteSession("chat", folder / "peer.db")
+            async with sessiontree.open(folder / "ours.db") as repo:
+                await benchmark(folder, repo, peer)
+            peer.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
