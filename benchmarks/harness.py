@@ -12,7 +12,7 @@ from pathlib import Path
 
 REAL = Path(__file__).parents[2] / "shared/transcripts/codex/v0.118-parent-midturn-compaction.jsonl"
 USING_REAL = REAL.exists() and not os.environ.get("GENERATED")
-_WORDS = ['def', 'return', 'self', 'import', 'value', 'error', 'line', 'file', 'test', 'the', 'of', 'path', '=', '(', ')', ':', '\n', '"', 'é']
+_WORDS = ["def", "return", "self", "import", "value", "the", "of", "=", "(", ")", "\n", '"', "é"]
 
 
 def items(count):

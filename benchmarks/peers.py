@@ -126,14 +126,16 @@ async def fork(folder, repo, peer):
     session = await filled(repo, peer)
     await peer.add_items([{"role": "user", "content": "Go on."}])
     last_turn = (await peer.get_conversation_turns())[-1]["turn"]
-
-    async def theirs(number):
-        await peer.create_branch_from_turn(last_turn, f"branch-{number}")
-        peer._current_branch_id = "main"  # `switch_to_branch` would add a query to its time.
-
-    times = await race(lambda _: session.fork(), theirs, rounds=100)
+    # Branching moves a handle to the new branch, so each round has a handle of its own.
+    peers = [AdvancedSQLiteSession(session_id="a", db_path=peer.db_path) for _ in range(60)]
+    times = await race(
+        lambda _: session.fork(),
+        lambda number: peers[number].create_branch_from_turn(last_turn, f"branch-{number}"),
+        rounds=len(peers),
+    )
     compare("Fork at 1,000 messages, against `AdvancedSQLiteSession`", *times, 15)
-    peer.close()
+    for other in (peer, *peers):
+        other.close()
 
 
 async def file_size(folder, repo, peer):

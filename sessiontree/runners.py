@@ -111,6 +111,7 @@ class AsyncRunner(Runner):
         self._workers: dict[str, Worker] = {}
         self._pid = os.getpid()
         self._writes: deque[tuple[Write[Any], asyncio.Future[Any]]] = deque()
+        self._commit_is_posted = False
         weakref.finalize(self, _finish, self._workers)
 
     async def read(self, job: Job[T]) -> T:
@@ -121,7 +122,9 @@ class AsyncRunner(Runner):
         worker = self._worker("writer")
         write = self.database.enqueue(job)
         self._writes.append((write, future))
-        worker.post(self._commit)
+        if not self._commit_is_posted:
+            self._commit_is_posted = True
+            worker.post(self._commit)
         try:
             return await future
         finally:
@@ -179,21 +182,23 @@ class AsyncRunner(Runner):
             self._pid = os.getpid()  # Threads do not survive a fork.
             self._workers.clear()
             self._writes.clear()
+            self._commit_is_posted = False
         if name not in self._workers:
             self._workers[name] = Worker(f"sessiontree-{name}")
         return self._workers[name]
 
     def _commit(self) -> None:
-        writes, outcomes = self._writes, list[Outcome]()
-        if not writes:
-            return  # It shared an earlier commit.
-        with suppress(BaseException):  # A job raised SystemExit or the like: its write has failed.
-            self.database.commit(writes[0][0])
-        while writes and writes[0][0].done:
-            write, future = writes.popleft()
-            outcomes.append((future, None if write.error else write.value, write.error))
-        _deliver(outcomes)
-        self.database.tend()
+        self._commit_is_posted = False
+        writes = self._writes
+        while writes:
+            with suppress(BaseException):  # A job raised SystemExit, and its write has failed.
+                self.database.commit(writes[0][0])
+            outcomes: list[Outcome] = []
+            while writes and writes[0][0].done:
+                write, future = writes.popleft()
+                outcomes.append((future, None if write.error else write.value, write.error))
+            _deliver(outcomes)
+            self.database.tend()
 
 
 _CLOSED = -1

@@ -13,7 +13,7 @@ from sessiontree.storage.cache import Cache
 
 T = TypeVar("T")
 
-WAL_BYTES = 2 * 1024 * 1024
+WAL_BYTES = 4 * 1024 * 1024
 """The WAL is checkpointed when it grows past this size, and cut back to it."""
 
 

@@ -57,6 +57,7 @@ class Database:
         # A store in memory exists on one connection only.
         self._reader = Lane(self._connect_reader) if settings.path else self._writer
         self._reading_a_frozen_file = False
+        self._tended_at = 0.0
 
     def read(self, job: Job[T], *, apart: bool = False) -> T:
         """Run `job` on one snapshot. A long one goes `apart`, so as not to hold up other reads."""
@@ -112,7 +113,9 @@ class Database:
 
     def tend(self) -> None:
         """Keep the WAL small. A failure here takes nothing from the commit before it."""
-        if self.wal and not self.closed:
+        # Asking for the WAL's size makes the next write to it slower, so not after every commit.
+        if self.wal and (now := time.monotonic()) - self._tended_at > 0.01:
+            self._tended_at = now
             with self._writer.lock, suppress(sqlite3.Error, OSError, ClosedError):
                 self.wal.bound(self._idle(self._writer))
 
@@ -137,7 +140,8 @@ class Database:
 
     def _commit_waiting(self, db: Connection) -> bool:
         """Commit the waiting writes together, or return False if the lock is taken."""
-        waiting, batch = self._writer.waiting, list[Write[Any]]()
+        batch: list[Write[Any]]
+        waiting, batch = self._writer.waiting, []
         try:
             if not db.attempt("BEGIN IMMEDIATE"):
                 return False
@@ -154,7 +158,8 @@ class Database:
                     write.value = write.job(db)  # Alone, it needs no savepoint.
                     break
                 self._run_in_batch(db, write)
-            retry(lambda: db.execute("COMMIT"), self.settings.timeout)
+            if not db.attempt("COMMIT"):  # With a rollback journal, readers hold it up.
+                retry(lambda: db.execute("COMMIT"), self.settings.timeout)
         except BaseException as error:
             interrupted = StoreError("the commit was interrupted; the write is whole or absent")
             cause = translate(error, self.settings) if isinstance(error, Exception) else interrupted

@@ -6,21 +6,21 @@ checkpoint here runs on a second connection while the first holds the write lock
 TRUNCATE modes are no substitute: they run without that lock when they cannot get it.
 """
 
-import os
 import time
 from contextlib import closing
+from pathlib import Path
 
 from sessiontree.storage.connection import WAL_BYTES, Connection, connect, prepare_to_write
 
 
 class Wal:
-    def __init__(self, database_path: os.PathLike[str]) -> None:
-        self._path = f"{database_path}-wal"
+    def __init__(self, database_path: Path) -> None:
+        self._path = Path(f"{database_path}-wal")
         self._tried_at = 0
 
     def size(self) -> int:
         try:
-            return os.stat(self._path).st_size  # noqa: PTH116 (runs after every commit)
+            return self._path.stat().st_size
         except FileNotFoundError:
             return 0
 
