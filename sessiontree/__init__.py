@@ -5,6 +5,7 @@ compacting move pointers or add entries, so none of them destroys anything.
 """
 
 from sessiontree import errors
+from sessiontree.context import Clip, CompactionPolicy, Context, Estimator, PrunePolicy
 from sessiontree.entry import Entry
 from sessiontree.errors import SessionTreeError
 from sessiontree.model.details import Activity, Chip, ControlSignal, Details, Target, Usage
@@ -28,12 +29,17 @@ __all__ = [
     "Activity",
     "Attachment",
     "Chip",
+    "Clip",
+    "CompactionPolicy",
+    "Context",
     "ControlSignal",
     "Details",
     "Entry",
+    "Estimator",
     "File",
     "Image",
     "Message",
+    "PrunePolicy",
     "Reasoning",
     "Repository",
     "Session",

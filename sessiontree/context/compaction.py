@@ -162,15 +162,22 @@ def cut_for_last(window: Window, count: int) -> int:
 def next_window(window: Window, cut: int, estimator: Estimator, **fields: Any) -> Compaction:
     """The body of a compaction that keeps the items from `cut` on."""
     body = compaction_after(window, first_kept_id=_first_kept_id(window, cut), **fields)
-    after = tokens_of(preview(window, body), estimator)
+    after = tokens_of(preview(window, "compaction", body), estimator)
     return replace(body, tokens_before=tokens_of(window, estimator), tokens_after=after)
 
 
-def preview(window: Window, body: Compaction) -> Window:
-    """The window that appending `body` would start."""
+def preview(window: Window, kind: str, body: Value) -> Window:
+    """The window that appending this entry would give."""
     seq = window.tail[-1].seq + 1 if window.tail else 0
-    entry = Entry(seq, "", None, "compaction", NEUTRAL, 0, None, msgspec.json.encode(body))
+    entry = Entry(seq, "", None, kind, NEUTRAL, 0, None, msgspec.json.encode(body))
     return Window.of_path([*window.shape.behind, *window.tail, entry], window.shape.excluded)
+
+
+def awaits_the_user(window: Window) -> bool:
+    """Whether a user message would neither follow the user's own nor cut into a reply."""
+    pairing = window.pairing
+    spoke_last = origin_of(pairing.items[-1]) == "entry" and pairing.messages[-1].role == "user"
+    return not spoke_last and not pairing.open.is_mid_reply
 
 
 def _first_kept_id(window: Window, cut: int) -> str | None:

@@ -20,6 +20,13 @@ End with the lasting facts, each on a line that starts with "- "."""
 MAX_FACTS = 50
 
 
+def _check_text(policy: Value, *fields: str) -> None:
+    for field in fields:
+        text = getattr(policy, field)
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidInputError(f"{field} must be text that is not blank", field=field)
+
+
 class PrunePolicy(Value, frozen=True, kw_only=True):
     """Which old tool outputs, images and files give way to a placeholder."""
 
@@ -70,10 +77,3 @@ def scaled(size: int | None, default: int, limit: int | None, share: int) -> int
     if size is not None:
         return size
     return default if limit is None else min(default, limit // share)
-
-
-def _check_text(policy: Value, *fields: str) -> None:
-    for field in fields:
-        text = getattr(policy, field)
-        if not isinstance(text, str) or not text.strip():
-            raise InvalidInputError(f"{field} must be text that is not blank", field=field)

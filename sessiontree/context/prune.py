@@ -1,8 +1,7 @@
 """Chooses the old tool outputs, images and files that the model no longer needs."""
 
 from sessiontree.context.items import Media, origin_of, without_output
-from sessiontree.context.policy import PrunePolicy, scaled
-from sessiontree.context.tokens import Estimator
+from sessiontree.context.policy import CompactionPolicy, scaled
 from sessiontree.context.window import Window
 from sessiontree.model.parts import ToolResult
 from sessiontree.model.state import Prune
@@ -20,8 +19,11 @@ class Pruned(Value, frozen=True):
 
 
 def plan_prune(
-    window: Window, policy: PrunePolicy, limit: int | None, estimator: Estimator
+    window: Window, whole: CompactionPolicy, limit: int | None
 ) -> tuple[Prune | None, Pruned]:
+    policy, estimator = whole.prune, whole.estimator
+    if policy is None:
+        return None, Pruned()
     pairing, shape = window.pairing, window.shape
     spared_calls: dict[str, list[str]] = {}
     for _, call, _, answer in pairing.links if policy.keep_tools else ():

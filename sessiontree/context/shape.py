@@ -41,6 +41,8 @@ class Shape:
         self._pinned_seq: dict[str, int] = {}
         for entry in shaping:
             self._apply(entry, is_carried=entry.seq <= start_seq)
+        if any(map(_is_redacted, shaping)):
+            self.changed_seq = UNKNOWN_TIME
         self.behind = self._fetch_behind(tail, lookup) if self.start else ()
 
     @property

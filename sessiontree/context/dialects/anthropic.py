@@ -82,13 +82,14 @@ class Anthropic(Dialect):
     def assemble(self, atoms: Sequence[Atom]) -> list[Any]:
         """Results share one message, and so does a reply from its thinking or first call on."""
         turns: list[list[Json]] = []
-        last = None
+        last: Atom | None = None
         has_calls = begun = False
         for atom in atoms:
             kind, data = atom.kind, atom.data
-            if not data["content"]:
-                continue
             begun = begun or kind != SYSTEM
+            if not data["content"]:
+                last = None if last and last.kind == RESULT else last
+                continue
             if last is None:
                 joins = False
             elif kind in (REPLY, THOUGHT):
@@ -102,7 +103,10 @@ class Anthropic(Dialect):
                 turns.append([_as_user(data) if kind == SYSTEM and begun else data])
             has_calls = kind in (REPLY, THOUGHT) and (has_calls or bool(atom.ids))
             last = atom
-        return [turn[0] if len(turn) == 1 else _joined(turn) for turn in turns]
+        messages = [turn[0] if len(turn) == 1 else _joined(turn) for turn in turns]
+        if any(atom.has_server_tools for atom in atoms):
+            return [m for m in map(_without_trailing_thinking, messages) if m["content"]]
+        return messages
 
     def request(self, messages: list[Json]) -> Json:
         count = next((i for i, m in enumerate(messages) if m["role"] != "system"), len(messages))
@@ -211,6 +215,15 @@ def _as_user(system: Json) -> Json:
     blocks = as_blocks(system["content"])
     tagged = [block | {"text": f"<system>\n{block['text']}\n</system>"} for block in blocks]
     return {"role": "user", "content": tagged}
+
+
+def _without_trailing_thinking(message: Json) -> Json:
+    """What is left to remove where thinking led only to a server tool call that had to go."""
+    blocks = message["content"]
+    end = len(blocks)
+    while type(blocks) is list and end and blocks[end - 1]["type"] in _THINKING:
+        end -= 1
+    return _holding(message, blocks[:end])
 
 
 def _without_trailing_space(reply: Json) -> Json:
