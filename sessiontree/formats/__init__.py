@@ -6,7 +6,15 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from sessiontree.errors import InvalidInputError, InvalidMessageError, LimitError
-from sessiontree.formats import anthropic, neutral, openai_chat, openai_responses, sdk
+from sessiontree.formats import (
+    anthropic,
+    claude_code,
+    neutral,
+    openai_chat,
+    openai_responses,
+    pydantic_ai,
+    sdk,
+)
 from sessiontree.formats.fields import Json, as_object, malformed
 from sessiontree.model.details import Details
 from sessiontree.model.ids import to_microseconds
@@ -19,6 +27,8 @@ READERS: dict[str, Callable[[Json], Message]] = {
     openai_chat.FORMAT: openai_chat.read,
     openai_responses.FORMAT: openai_responses.read,
     anthropic.FORMAT: anthropic.read,
+    claude_code.FORMAT: claude_code.read,
+    pydantic_ai.FORMAT: pydantic_ai.read,
 }
 
 SPLIT_REPLIES = frozenset({openai_responses.FORMAT, "claude-code"})
