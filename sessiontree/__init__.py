@@ -23,6 +23,7 @@ from sessiontree.model.records import SessionInfo
 from sessiontree.modes import Sync
 from sessiontree.repository import Repository
 from sessiontree.repository.opening import open, open_sync
+from sessiontree.retry import RetryPolicy
 from sessiontree.session import Session
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "PrunePolicy",
     "Reasoning",
     "Repository",
+    "RetryPolicy",
     "Session",
     "SessionInfo",
     "SessionTreeError",

@@ -1,7 +1,7 @@
 """A session: a pointer into the tree, and everything that can be done through it."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from msgspec import UNSET, UnsetType
 
@@ -9,6 +9,7 @@ from sessiontree.errors import InvalidInputError
 from sessiontree.model.ids import new_id, parse_session_id
 from sessiontree.modes import Async, M, Sync, operation, scope
 from sessiontree.session.context import ContextOperations, ContextWrites
+from sessiontree.session.loops import LoopGuard
 from sessiontree.session.reads import TreeReads
 from sessiontree.session.steps import Collector, Expected, Step
 from sessiontree.session.stream import Streaming
@@ -16,6 +17,9 @@ from sessiontree.session.turn import Turns
 from sessiontree.session.writes import TreeWrites
 from sessiontree.storage import paths, sessions
 from sessiontree.storage.head import Head
+
+if TYPE_CHECKING:
+    from sessiontree.repository import Repository
 
 T = TypeVar("T")
 
@@ -28,9 +32,22 @@ class Transaction(TreeWrites, ContextWrites, Collector):
 
 
 class Session(
-    TreeWrites, ContextWrites, TreeReads[M], ContextOperations[M], Streaming[M], Turns[M]
+    TreeWrites,
+    ContextWrites,
+    TreeReads[M],
+    ContextOperations[M],
+    Streaming[M],
+    Turns[M],
+    LoopGuard[M],
 ):
     """A handle that holds only the session's id, so it never goes stale and can be shared."""
+
+    @property
+    def repository(self) -> "Repository[M]":
+        """The store that the session is in."""
+        from sessiontree.repository import Repository  # It imports this module.
+
+        return Repository(self._runner)
 
     @scope
     async def transaction(self, *, expected_leaf: Expected = UNSET) -> AsyncIterator[Transaction]:

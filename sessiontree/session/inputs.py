@@ -23,7 +23,7 @@ def from_message(
     message_id: str | None = None,
 ) -> list[NewEntry]:
     """One entry, or several for a Responses reply."""
-    if message_id is not None:
+    if message_id is not None and (details is None or isinstance(details, Details)):
         details = replace(details or Details(), message_id=message_id)
     if not (news := _ingest(message, format, details)):
         raise InvalidMessageError("the reply has no output to store", field="output")
