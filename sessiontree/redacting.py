@@ -1,49 +1,70 @@
-"""What a redacted entry looks like. It keeps its place, and stays valid in its format."""
+"""What a redacted entry looks like. It keeps its place, and stays fit to send."""
 
 import json
 import re
+from base64 import b64decode, b64encode
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from sessiontree import formats
 from sessiontree.entry import Entry
 from sessiontree.errors import DamagedError, InvalidInputError
+from sessiontree.model import state
 from sessiontree.model.details import Details
 from sessiontree.model.message import Message, Role
-from sessiontree.model.new_entry import NewEntry
-from sessiontree.model.parts import Part, Text, ToolCall, ToolResult
-from sessiontree.model.values import decode, encode
+from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.parts import File, Image, Part, Reasoning, Text, ToolCall, ToolResult
+from sessiontree.model.values import Value, decode, encode
+
+V = TypeVar("V", bound=Value)
 
 MARK = "[redacted]"
 
-_STRUCTURAL_KEY = re.compile(r"type|role|kind|format|outcome|strategy|status|time|\w*_ids?")
 _PROSE_KEYS = ("text", "summary", "placeholder")
+_STATE_SHAPES: dict[str, type[Value]] = {
+    "compaction": state.Compaction,
+    "facts": state.Facts,
+    "prune": state.Prune,
+    "pin": state.Pin,
+    "model": state.ModelInfo,
+    "clip": state.Clip,
+}
+# Fields of the package's own values that hold one of its own words, or the ids of entries.
+_STRUCTURAL_FIELD = re.compile(
+    "role|outcome|strategy|format|provider|(entry|previous|first_kept|kept|instruction|group)_ids?"
+)
+# Base64 holds any short string sooner or later, by chance. An image must not be lost for that.
+_SHORTEST_TELLING_SECRET = 8
+_BASE64_KEY = re.compile(r"data|file_data|signature|encrypted\w*|url|image_url|result")
+_BASE64 = re.compile(r"(data:[\w/+.-]*;base64,)?[\w+/=-]{100,}", re.ASCII)
 
 
 def blank(entry: Entry, role: Role | None) -> NewEntry:
     """Keep only what holds the conversation together: calls still get their results."""
-    if entry.kind == "custom":
-        return NewEntry(entry.kind, entry.format, encode(MARK, "data"))
     if entry.kind != "message":
-        return NewEntry(entry.kind, entry.format, encode(_without_prose(entry.data), "data"))
+        data = MARK if entry.kind == "custom" else _without_prose(entry.data)
+        return _rewritten(entry.kind, entry.format, data, Details())
     old = Message(role or "user")
     with suppress(DamagedError):
         old = entry.message
     parts: list[Part] = [ToolResult(r.call_id, (Text(MARK),), r.outcome) for r in old.tool_results]
     parts += [] if parts else [Text(MARK)]
     parts += [ToolCall(call.id, call.name, {}) for call in old.tool_calls]
-    kept = {name: getattr(old, name) for name in ("kind", "message_id", "model", "usage")}
-    return formats.ingest(Message(old.role, tuple(parts), redacted=True, **kept))[0]
+    kept = {name: getattr(old, name) for name in ("kind", "message_id", "time", "model", "usage")}
+    return _rewritten(entry.kind, NEUTRAL, Message(old.role, tuple(parts)), Details(**kept))
 
 
 class Redactor:
     """Replaces one string, also where it stands escaped in JSON text such as tool arguments."""
 
     def __init__(self, secret: str) -> None:
-        spellings = {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(spellings, key=len)[::-1])))
+        # The mark replaces itself, so that redacting "act" twice does not nest it.
+        spellings = sorted({MARK, *_escaped(_escaped({secret}))}, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, spellings)))
+        self._is_short = len(secret) < _SHORTEST_TELLING_SECRET
         self.clue: str = max(re.findall("[A-Za-z0-9]*", secret), key=len)
         """A piece that no escaping changes, by which SQL can find the candidates."""
 
@@ -51,60 +72,109 @@ class Redactor:
         return self._pattern.sub(MARK, text)
 
     def value(self, value: Any, spare_structure: bool = False) -> Any:
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, list):
-            return [self.value(item, spare_structure) for item in value]
-        if isinstance(value, dict) and spare_structure:
+        """Redact JSON. With `spare_structure`, its keys and the names of its types stay."""
+        if isinstance(value, Value):
+            return self.typed(value)
+        if isinstance(value, (list, tuple)):
+            return type(value)(self.value(item, spare_structure) for item in value)
+        if isinstance(value, dict):
             return {
-                key: item if _STRUCTURAL_KEY.fullmatch(key) else self.value(item, True)
+                key if spare_structure else self.text(key): item
+                if self._is_spared(key, item, spare_structure)
+                else self.value(item, spare_structure)
                 for key, item in value.items()
             }
-        if isinstance(value, dict):
-            return {self.text(key): self.value(item) for key, item in value.items()}
-        if type(value) in (int, float) and not spare_structure and self._pattern.search(str(value)):
-            return self.text(str(value))
+        if type(value) in (str, int, float) and (text := self.text(str(value))) != str(value):
+            return text
         return value
 
-    def typed(self, json: bytes | str, shape: Any) -> Any:
-        """Redact stored JSON so that it is still a `shape`, even if the secret names a field."""
-        value = decode(json)
-        with suppress(msgspec.ValidationError):
-            thorough = self.value(value)
-            if msgspec.to_builtins(msgspec.convert(thorough, shape)).keys() == value.keys():
-                return msgspec.convert(thorough, shape)
-        return msgspec.convert(self.value(value, spare_structure=True), shape)
+    def typed(self, old: V) -> V:
+        """Redact one of the package's own values, so that it is still valid."""
+        if isinstance(old, state.Inline):
+            return type(old)(*self._message(old.format, old.data))
+        fields = {
+            name: self.value(item)
+            for name, item in asdict(old).items()
+            if not (
+                isinstance(item, int)
+                or _STRUCTURAL_FIELD.fullmatch(name)
+                or (name == "kind" and isinstance(old, Details))
+                or self._is_spared(name, item)
+            )
+        }
+        new = replace(old, **fields)
+        if isinstance(new, File) and new.data and (new.mime_type or "").startswith("text/"):
+            with suppress(ValueError):
+                text = b64decode(new.data).decode(errors="surrogateescape")
+                if (cleaned := self.text(text)) != text:
+                    data = b64encode(cleaned.encode(errors="surrogateescape"))
+                    new = replace(new, data=data.decode())
+        return old if new == old else _fit_to_send(new)  # type: ignore[return-value]
 
     def entry(self, entry: Entry, role: Role | None) -> NewEntry | None:
         """The entry's new form, or None if the secret is not in it."""
+        format, shape = entry.format, _STATE_SHAPES.get(entry.kind)
         try:
+            old_details, old = entry.details, entry.body_as(shape) if shape else entry.data
             if entry.kind == "message":
-                return self._message(entry, role)
-            data = self.value(entry.data, spare_structure=entry.kind != "custom")
+                known = entry.message
+                format, new = self._message(format, old)
+                if format != entry.format:  # Keep what only the old format told, such as the kind.
+                    old_details = Details(**{f: getattr(known, f) for f in asdict(old_details)})
+            else:
+                new = self.value(old)
         except DamagedError:
-            if not self._pattern.search(entry.body.decode(errors="replace")):
-                return None
-            return blank(entry, role)
-        return (
-            None if data == entry.data else NewEntry(entry.kind, entry.format, encode(data, "data"))
-        )
+            stored = (entry.body + (entry.details_json or b"")).decode(errors="replace")
+            return None if self.text(stored) == stored else blank(entry, role)
+        details = self.typed(old_details)
+        if (new, details) == (old, old_details):
+            return None
+        return _rewritten(entry.kind, format, new, details)
 
-    def _message(self, entry: Entry, role: Role | None) -> NewEntry | None:
-        data, outline = entry.data, _outline(entry.message)
-        details = self.typed(entry.details_json or "{}", Details)
+    def _message(self, format: str, data: Any) -> tuple[str, Any]:
+        """Stay in `format` if that reads as it should afterwards. Otherwise become neutral."""
+        wanted = self.typed(_content(formats.read(format, data)))
         for spare_structure in (False, True):
             redacted = self.value(data, spare_structure)
-            if redacted == data and details == entry.details:
-                return None
             with suppress(InvalidInputError):
-                if _outline(formats.read(entry.format, redacted)) == outline:
-                    marked = msgspec.structs.replace(details, redacted=True)
-                    return formats.ingest(redacted, entry.format, marked)[0]
-        return blank(entry, role)
+                if _content(formats.read(format, redacted)) == wanted:
+                    return format, redacted
+        return NEUTRAL, decode(msgspec.json.encode(wanted))
+
+    def _is_spared(self, key: str, item: object, spare_structure: bool = False) -> bool:
+        if not isinstance(item, str):
+            return False
+        if spare_structure and key in ("type", "role"):
+            return True
+        return bool(self._is_short and _BASE64_KEY.fullmatch(key) and _BASE64.fullmatch(item))
 
 
-def _outline(message: Message) -> tuple[object, ...]:
-    return message.role, *map(type, message.parts)
+def _fit_to_send(changed: Value) -> Value:
+    """Mend what a provider would refuse now that the mark is in it."""
+    if isinstance(changed, Reasoning):  # Its signature no longer fits, and may hold the old text.
+        return replace(changed, signature=None, encrypted=None)
+    if isinstance(changed, (Image, File)):
+        is_broken = MARK in f"{changed.data} {changed.source} {changed.mime_type}"
+        return Text(MARK) if is_broken else changed
+    if isinstance(changed, (ToolCall, Message)) and changed.name:
+        return replace(changed, name=changed.name.replace(MARK, MARK.strip("[]")))
+    return changed
+
+
+def _rewritten(kind: str, format: str, data: Any, details: Details) -> NewEntry:
+    marked = encode(replace(details, redacted=True), "details")
+    return NewEntry(kind, format, encode(data, "data"), details=marked)
+
+
+def _content(message: Message) -> Message:
+    return Message(message.role, message.parts, message.name)
+
+
+def _escaped(spellings: set[str]) -> set[str]:
+    """Add the ways in which JSON writers spell each of these inside a string."""
+    plain = {json.dumps(s, ensure_ascii=ascii)[1:-1] for s in spellings for ascii in (False, True)}
+    html_safe = {re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", s) for s in plain}
+    return spellings | plain | html_safe | {s.replace("/", "\\/") for s in plain}
 
 
 def _without_prose(value: Any) -> Any:

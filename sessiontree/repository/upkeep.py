@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,13 @@ from typing import Any, TypeVar, get_args
 from uuid import UUID
 
 from sessiontree import erasure
-from sessiontree.errors import InvalidInputError, LimitError
+from sessiontree.errors import (
+    DiskFullError,
+    InvalidInputError,
+    LimitError,
+    LockTimeoutError,
+    ReadOnlyError,
+)
 from sessiontree.model import ids
 from sessiontree.model.message import Role
 from sessiontree.model.records import Hit, Problem, Redaction, SessionInfo, Stats, UsageRow
@@ -66,7 +73,9 @@ class Upkeep(Handle[M]):
         can_index = not (self._runner.nested or self._runner.database.settings.read_only)
         hits = await self._runner.read(partial(job, must_be_current=can_index))
         if hits is None:
-            await self._catch_up(progress)
+            # What the index lacks is searched all the same, only more slowly.
+            with suppress(ReadOnlyError, DiskFullError, LockTimeoutError):
+                await self._catch_up(progress)
             hits = await self._runner.read(job)
         return hits or []
 
@@ -130,7 +139,9 @@ class Upkeep(Handle[M]):
     @operation
     async def backup(self, target: str | os.PathLike[str]) -> None:
         """Write a consistent copy to a new file, while others go on writing."""
-        path = Path(target).absolute()
+        if not isinstance(target, (str, os.PathLike)) or "\0" in str(target):
+            raise InvalidInputError(f"{target!r} is not a path", field="target")
+        path = Path(target).expanduser().absolute()
         await self._read_apart(lambda db: backup.write_copy(db, path))
 
     @operation

@@ -1,7 +1,8 @@
 """A consistent copy of a store that others may be writing to."""
 
 import os
-import tempfile
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from sessiontree.errors import InvalidInputError, StoreError
@@ -10,13 +11,17 @@ from sessiontree.storage.connection import Connection
 
 def write_copy(db: Connection, target: Path) -> None:
     """An interrupted VACUUM INTO leaves a bad file, so `target` appears only once it is whole."""
-    if target.exists() or Path(f"{target}-wal").exists():
-        raise InvalidInputError(f"{target} already exists", field="target")
+    import tempfile  # Slow to import, and seldom needed.
+
     try:
+        for name in (f"{target}", f"{target}-wal", f"{target}-journal"):
+            if os.path.lexists(name):
+                raise InvalidInputError(f"{name} already exists", field="target")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
             copy = Path(folder, "copy")
             copy.touch(mode=0o600)
             _vacuum_into(db, copy)
+            _drop_erased_words(copy)
             _sync(copy, os.O_RDWR)
             copy.rename(target)
         if os.name == "posix":
@@ -33,6 +38,14 @@ def _vacuum_into(db: Connection, copy: Path) -> None:
         db.execute("VACUUM INTO ?", (copy.as_uri(),))
     finally:
         db.execute(f"PRAGMA query_only = {query_only}")
+
+
+def _drop_erased_words(copy: Path) -> None:
+    """Until a scrub, the index still holds the words of what was erased."""
+    with closing(sqlite3.connect(copy, isolation_level=None)) as db:
+        if db.execute("SELECT 1 FROM store WHERE rewritten < erasures").fetchone():
+            db.execute("INSERT INTO search (search) VALUES ('optimize')")
+            db.execute("VACUUM")
 
 
 def _sync(path: Path, flags: int) -> None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+import msgspec
+
 from sessiontree import redacting
 from sessiontree.entry import Entry
 from sessiontree.model.details import Details
 from sessiontree.model.new_entry import NewEntry
-from sessiontree.model.parts import Part
 from sessiontree.model.records import Redaction
 from sessiontree.model.values import decode, encode
 from sessiontree.storage import changes, deletion, drafts, entries, paths, search_index, sessions
@@ -31,8 +32,18 @@ def replace_text(db: Connection, text: str) -> Redaction:
     redactor = redacting.Redactor(text)
     session_ids = [*_replace_in_sessions(db, redactor), *_replace_in_drafts(db, redactor)]
     entry_ids, summaries, first_of_run = [], [], dict[int, paths.Point]()
-    for seq in db.column(
-        "SELECT seq FROM entries WHERE instr(body, :clue) OR instr(details, :clue)",
+    db.executemany(
+        "UPDATE entries SET message_id = ? WHERE seq = ?",
+        [
+            (redactor.text(message_id), seq)
+            for seq, message_id in db.execute(
+                "SELECT seq, message_id FROM entries WHERE instr(message_id, ?)", (redactor.clue,)
+            )
+        ],
+    )
+    for seq in db.column(  # An attached text file may hold the secret in base64.
+        "SELECT seq FROM entries"
+        " WHERE instr(body, :clue) OR instr(details, :clue) OR instr(body, 'text/')",
         {"clue": redactor.clue},
     ):
         entry, point = entries.get(db, seq), paths.at(db, seq)
@@ -80,8 +91,9 @@ def _replace_in_drafts(db: Connection, redactor: redacting.Redactor) -> Iterator
         "SELECT id, session_id, details FROM drafts"
     ).fetchall():
         parts = drafts.parts(db, draft_id)  # Joined, since the secret may span chunks.
-        redacted = tuple(redactor.typed(encode(part, "chunk"), Part) for part in parts)
-        new_details = encode(redactor.typed(details, Details), "details").decode()
+        redacted = tuple(map(redactor.typed, parts))
+        cleaned = redactor.typed(msgspec.json.decode(details, type=Details))
+        new_details = encode(cleaned, "details").decode()
         if (redacted, new_details) != (parts, details):
             drafts.rewrite(db, draft_id, new_details, [encode(part, "chunk") for part in redacted])
             yield session_id
@@ -90,11 +102,10 @@ def _replace_in_drafts(db: Connection, redactor: redacting.Redactor) -> Iterator
 def _rewrite(db: Connection, entry: Entry, new: NewEntry) -> None:
     search_index.forget(db, [entry.seq])
     db.execute(
-        "UPDATE entries SET format = ?, checksum = ?, message_id = ?,"
+        "UPDATE entries SET format = ?, checksum = ?,"
         " details = CAST(? AS TEXT), body = CAST(? AS TEXT) WHERE seq = ?",
-        (new.format, entries.checksum(new.details, new.body), new.message_id, new.details,
-         new.body, entry.seq),
-    )  # fmt: skip
+        (new.format, entries.checksum(new.details, new.body), new.details, new.body, entry.seq),
+    )
     search_index.restore(db, entry.seq)
 
 

@@ -26,12 +26,12 @@ class Query(Value, frozen=True):
 
 
 def search(db: Connection, query: Query) -> list[Hit]:
-    match = " ".join('"' + term.replace('"', '""') + '"' for term in searchable.terms(query.text))
+    match = " ".join(f'"{" ".join(words)}"' for words in searchable.phrases(query.text))
     spans = None if query.session_id is None else Head(db, query.session_id).spans()
     if not match or spans == {}:
         return []
     best = _best(db, query, spans, _matches(db, match, spans))
-    for batch in _unindexed_matches(db, match):
+    for batch in _unindexed_matches(db, match, min(spans or [0])):
         best = sorted(best + _best(db, query, spans, batch))[: query.limit]
     return [_hit(db, query, -negated_seq) for _, negated_seq in best]
 
@@ -45,9 +45,9 @@ def _matches(db: sqlite3.Connection, match: str, spans: dict[int, int] | None) -
     )
 
 
-def _unindexed_matches(db: Connection, match: str) -> Iterator[list[Ranked]]:
+def _unindexed_matches(db: Connection, match: str, first_seq: int) -> Iterator[list[Ranked]]:
     """Search what the index lacks, which in a read-only store may be everything, in batches."""
-    after = search_index.indexed_seq(db)
+    after = max(search_index.indexed_seq(db), first_seq - 1)
     while batch := search_index.next_batch(db, after):
         with closing(sqlite3.connect(":memory:")) as scratch:
             scratch.execute(db.value("SELECT sql FROM sqlite_master WHERE name = 'search'"))

@@ -1,21 +1,21 @@
 """The full-text index. It lags behind the entries, and catches up when someone searches.
 
 It stores words, not text, so removing an entry means giving FTS5 the same words again. A release
-that changes `searchable_text` or `fold` must therefore empty the index in a migration.
+that changes `searchable_text` or `index_words` must therefore empty the index in a migration.
 """
 
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 from sessiontree.entry import Entry
-from sessiontree.searchable import fold, searchable_text
+from sessiontree.searchable import index_words, searchable_text
 from sessiontree.storage import entries
 from sessiontree.storage.connection import Connection
 
 Words = list[tuple[int, str]]
 
-_BATCH_SECONDS = 0.1
+_BATCH_ENTRIES, _BATCH_BYTES = 10_000, 4 << 20  # Writers wait while one batch is inserted.
 
 
 def backlog(db: Connection) -> int:
@@ -29,18 +29,14 @@ def indexed_seq(db: Connection) -> int:
 
 
 def next_batch(db: Connection, after: int) -> Words:
-    """The words of the entries that follow `after`, as many as take a moment to prepare."""
-    deadline, batch = time.monotonic() + _BATCH_SECONDS, []
-    for entry in entries_after(db, after):
+    """The words of the entries that follow `after`, as many as take a moment to insert."""
+    sql = f"SELECT {entries.ENTRY} FROM entries e WHERE seq > ? ORDER BY seq LIMIT ?"
+    batch, size = [], 0
+    for entry in starmap(Entry, db.execute(sql, (after, _BATCH_ENTRIES))):
         batch.append(_words(entry))
-        if time.monotonic() > deadline:
+        if (size := size + len(entry.body)) > _BATCH_BYTES:
             break
     return batch
-
-
-def entries_after(db: Connection, after: int) -> Iterator[Entry]:
-    sql = f"SELECT {entries.ENTRY} FROM entries e WHERE seq > ? ORDER BY seq"
-    return (Entry(*row) for row in db.execute(sql, (after,)))
 
 
 def state(db: Connection) -> tuple[int, int]:
@@ -88,7 +84,7 @@ def _indexed(db: Connection, seqs: Iterable[int]) -> Iterator[tuple[Entry, int]]
 
 
 def _words(entry: Entry) -> tuple[int, str]:
-    return entry.seq, fold(searchable_text(entry))
+    return entry.seq, index_words(searchable_text(entry))
 
 
 def insert(db: sqlite3.Connection, batch: Words) -> None:
