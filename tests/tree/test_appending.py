@@ -112,10 +112,10 @@ async def test_of_two_processes_expecting_one_leaf_one_wins(path, session):
         except sessiontree.errors.ConflictError:
             print("lost")
     """
-    with python(code, path, session.id, leaf.entry_id) as one:
-        with python(code, path, session.id, leaf.entry_id) as other:
-            print(file=other.stdin, flush=True)
-            outcomes = [one.communicate("\n")[0], other.stdout.read()]
+    arguments = path, session.id, leaf.entry_id
+    with python(code, *arguments) as one, python(code, *arguments) as other:
+        print(file=other.stdin, flush=True)
+        outcomes = [one.communicate("\n")[0], other.stdout.read()]
     assert sorted(outcomes) == ["lost\n", "won\n"]
     assert texts(await session.history()) == ["H", "mine"]
 

@@ -57,7 +57,7 @@ async def test_a_lone_surrogate_becomes_a_replacement_character_everywhere(repo)
 
 async def test_keys_that_would_collide_are_refused(session):
     with pytest.raises(errors.InvalidInputError, match="surrogates"):
-        await session.append_custom({"\ud800": 1, "\ud801": 2})
+        await session.append_custom({chr(0xD800): 1, chr(0xD801): 2})
 
 
 async def test_nesting_is_limited_to_200_levels(session):
