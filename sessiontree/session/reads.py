@@ -1,8 +1,10 @@
 """Reading a session's tree. Each read sees one snapshot, and holds nothing open afterwards."""
 
+from collections.abc import Iterable
+
 from sessiontree.entry import Entry
 from sessiontree.model.records import Node, SessionInfo
-from sessiontree.model.values import Value, whole_number
+from sessiontree.model.values import Value, clean_text, whole_number
 from sessiontree.modes import M, operation
 from sessiontree.session.base import SessionBase
 from sessiontree.storage import entries, marks, navigation, paths, sessions, views
@@ -66,6 +68,26 @@ class TreeReads(SessionBase[M]):
         return await self._read(lambda head: entries.get(head.db, head.require(entry_id).seq))
 
     @operation
+    async def find(self, message_ids: Iterable[str]) -> dict[str, Entry]:
+        """For each `message_id` that is on any of the session's branches, its newest entry."""
+        wanted = [clean_text(message_id, "message_ids") for message_id in message_ids]
+
+        def look(head: Head) -> dict[str, Entry]:
+            found = {each: navigation.with_message_id(head, each) for each in wanted}
+            return {message_id: entry for message_id, entry in found.items() if entry}
+
+        return await self._read(look)
+
+    @operation
+    async def recent(self, count: int) -> list[Entry]:
+        """The context's last `count` messages, pruned and clipped, at a cost that follows `count`.
+
+        A summary or another message that has no entry of its own has the id of its compaction.
+        """
+        count = whole_number(count, "count")
+        return await self._read(lambda head: views.recent(head, count)) if count else []
+
+    @operation
     async def leaf(self) -> Entry | None:
         """The entry that the next one will follow."""
         return await self._read(lambda head: _entry_or_none(head, head.leaf))
@@ -125,6 +147,11 @@ class TreeReads(SessionBase[M]):
     async def labels(self) -> dict[str, str]:
         """The labels, by entry id."""
         return await self._read(marks.labels)
+
+    @operation
+    async def exclusions(self) -> frozenset[str]:
+        """The ids of the entries that are kept from the model, on any branch."""
+        return await self._read(marks.excluded_ids)
 
     @operation
     async def forks(self) -> list[SessionInfo]:

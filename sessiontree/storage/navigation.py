@@ -25,6 +25,14 @@ def children(head: Head, point: Point) -> list[Entry]:
     return [entries.get(head.db, seq) for seq in seqs]
 
 
+def with_message_id(head: Head, message_id: str) -> Entry | None:
+    rows = head.db.execute(
+        f"SELECT {paths.POINT} FROM entries e WHERE message_id = ? ORDER BY seq DESC", (message_id,)
+    )
+    seen = (row[0] for row in rows.fetchall() if head.sees(Point(*row)))
+    return entries.get(head.db, seq) if (seq := next(seen, None)) else None
+
+
 def outline(head: Head) -> list[Node]:
     db, labels, excluded = head.db, marks.labels(head), marks.excluded_ids(head)
     path = {seq for (seq,) in paths.between(db, "e.seq", START, head.leaf)}

@@ -71,6 +71,40 @@ def window(head: Head, leaf: Point) -> Window:
     return built
 
 
+def recent(head: Head, count: int) -> list[Entry]:
+    """The window's last `count` items.
+
+    Only a later entry, an exclusion or a clip changes how a message is shown. Where there is none,
+    the end of the path is the answer, and the window need not be read.
+    """
+    db, leaf = head.db, head.leaf
+    if count < leaf.position:
+        tail = entries.between(db, paths.prefix(db, leaf, leaf.position - count), leaf)
+        if (
+            all(entry.kind in ("message", "custom") for entry in tail)
+            and entries.role(db, tail[0].seq) not in ("system", "developer")  # Those may move up.
+            and marks.excluded_ids(head).isdisjoint(entry.entry_id for entry in tail)
+            and _was_never_clipped(head)
+        ):
+            return [entry for entry in tail if entry.kind == "message"]
+    return list(window(head, leaf).items[-count:])
+
+
+def _was_never_clipped(head: Head) -> bool:
+    db, key = head.db, (head.id, "unclipped")
+    if not (head.revision or head.forked_from):  # Setting a clip raises the revision.
+        return True
+    checked: Point = db.cache.get(key, head.erasures) or START
+    if checked.seq and not db.one("SELECT 1 FROM entries WHERE seq = ?", (checked.seq,)):
+        checked = START
+    after = paths.common_ancestor(db, checked, head.leaf)
+    if any(kind == "clip" for _, kind in paths.between(db, "e.seq, e.kind", after, head.leaf)):
+        return False
+    if not db.writing:
+        db.cache.put(key, head.erasures, head.leaf, 500)
+    return True
+
+
 def _before_window(head: Head, leaf: Point) -> Point:
     if not leaf.window_seq:
         return START
