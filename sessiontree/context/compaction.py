@@ -57,8 +57,8 @@ class Plan(Value, frozen=True):
     material: tuple[Message, ...]
 
     def steps(self) -> Steps:
-        previous, limit = self.window.shape.compaction.summary, limit_of(self.window, self.policy)
-        return summary_steps(self.material, previous, self.policy, limit)
+        shape = self.window.shape
+        return summary_steps(self.material, shape.compaction.summary, self.policy, shape.model)
 
 
 def limit_of(window: Window, policy: CompactionPolicy) -> int | None:

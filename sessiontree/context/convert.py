@@ -74,11 +74,11 @@ def write(
     def sendable(parts: tuple[Any, ...]) -> tuple[Any, ...]:
         kept = []
         for part in parts:
-            if isinstance(part, Reasoning) and is_foreign(part, format):
+            if type(part) is Reasoning and is_foreign(part, format):
                 note("foreign_reasoning", entry)
-            elif isinstance(part, Opaque) and not (with_opaque and _is_block_of(format, part)):
+            elif type(part) is Opaque and not (with_opaque and _is_block_of(format, part)):
                 note("foreign_block", entry)
-            elif isinstance(part, ToolResult):
+            elif type(part) is ToolResult:
                 kept.append(replace(part, content=sendable(part.content)))
             else:
                 kept.append(part)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -22,7 +22,6 @@ from sessiontree.model.parts import (
     ToolResult,
 )
 
-T = TypeVar("T")
 Origin = Literal["entry", "summary", "facts", "replacement"]
 Media = Image | File | Attachment
 
@@ -62,21 +61,29 @@ def showing(entry: Entry, message: Message, **changes: Any) -> Item:
     )
 
 
-def own_copy(value: T) -> T:
-    """A message or part that shares no list or dict with `value`."""
-    if isinstance(value, Message):
-        if not (value.activity or value.control) and all(type(p) is Text for p in value.parts):
-            return value
-        activity, control = (note and deepcopy(note) for note in (value.activity, value.control))
-        parts = tuple(map(own_copy, value.parts))
-        return replace(value, parts=parts, activity=activity, control=control)
-    if isinstance(value, ToolCall):
-        return replace(value, arguments=msgspec.to_builtins(value.arguments))
-    if isinstance(value, ToolResult):
-        return replace(value, content=tuple(map(own_copy, value.content)))
-    if isinstance(value, Opaque):
-        return replace(value, data=msgspec.to_builtins(value.data))
-    return value
+def own_copy(message: Message) -> Message:
+    """A message that shares no list or dict with `message`."""
+    if message.activity or message.control:
+        activity, control = deepcopy((message.activity, message.control))
+        message = replace(message, activity=activity, control=control)
+    for part in message.parts:
+        if type(part) in (ToolCall, Opaque) or (type(part) is ToolResult and _has_opaque(part)):
+            return replace(message, parts=tuple(map(own_part, message.parts)))
+    return message
+
+
+def own_part(part: Any) -> Any:
+    if type(part) is ToolCall:
+        return ToolCall(part.id, part.name, msgspec.to_builtins(part.arguments))
+    if type(part) is Opaque:
+        return Opaque(part.format, msgspec.to_builtins(part.data))
+    if type(part) is ToolResult and _has_opaque(part):
+        return replace(part, content=tuple(map(own_part, part.content)))
+    return part
+
+
+def _has_opaque(result: ToolResult) -> bool:
+    return Opaque in map(type, result.content)
 
 
 def is_system(message: Message) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sessiontree.context.atoms import OTHER, REPLY, RESULT, THOUGHT, Atom
 from sessiontree.context.convert import Neutral
-from sessiontree.context.items import own_copy
+from sessiontree.context.items import own_part
 from sessiontree.context.memo import Entries, Memos
 from sessiontree.context.sequencer import Sequencer
 from sessiontree.entry import Entry
@@ -70,12 +70,12 @@ class Pairing:
         has_begun = bool(waiting) and self.open.atoms[-1].kind == RESULT
         states = []
         for unique, call, atom, answer in self.links:
-            result = None if answer.made_up else own_copy(answer.data.parts[0])
+            result = None if answer.made_up else own_part(answer.data.parts[0])
             status: CallStatus = "completed" if result and result.outcome == "success" else "error"
             if unique in waiting:
                 status = "running" if has_begun else "pending"
             result_id = answer.entry.entry_id if result else None
-            states.append(CallState(own_copy(call), status, atom.entry.entry_id, result, result_id))
+            states.append(CallState(own_part(call), status, atom.entry.entry_id, result, result_id))
         return states
 
     def unanswered_ids(self) -> list[str]:

@@ -51,7 +51,7 @@ class CompactionPolicy(Value, frozen=True, kw_only=True):
     keep_last: int | None = None  # messages, rounded up to whole groups
     keep_tokens: int | None = None  # if no `keep_last`: 20,000, or a quarter of the limit
     keep_user_tokens: int = 0  # of the newest user messages from before the kept tail
-    input_tokens: int | None = None  # of each prompt: 3/4 of the limit, or 100,000 without one
+    input_tokens: int | None = None  # of each prompt: 3/4 of the model's limit, else 100,000
     message_tokens: int | None = None  # of each message in a prompt: half of `input_tokens`
     prompt: str = SUMMARY_PROMPT
     merge_prompt: str = MERGE_PROMPT

@@ -44,6 +44,7 @@ _MALFORMED = (msgspec.DecodeError, ValueError, LookupError, TypeError, Attribute
 class Sequencer:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
+        self._max_id_length, self._id_pattern = dialect.max_id_length, dialect.id_pattern
         self.atoms: list[Atom] = []
         self.waiting: dict[str, Atom] = {}  # the current reply's unanswered calls, by sent id
         self.slots: dict[str, int] = {}  # where the result of the latest call with each id is
@@ -82,19 +83,19 @@ class Sequencer:
 
     def feed(self, items: Sequence[Entry], messages: Sequence[Message] | None = None) -> Self:
         """Take more items. `messages` are their neutral forms, if the dialect is the neutral."""
-        dialect, note = self.dialect, self.note
-        native, split = None if messages is not None else dialect.format, dialect.split
-        add_result, add_reply = self._add_result, self._add_reply
-        for index, item in enumerate(items):
+        native, split, note = self.dialect.format, self.dialect.split, self.note
+        add_result, add_reply, add_other = self._add_result, self._add_reply, self._add_other
+        known = None if messages is None else iter(messages)
+        for item in items:
             atoms = None
-            if item.format == native:
+            if item.format == native and not known:
                 try:
                     atoms = split(decode(item.body), item, note)
                 except _MALFORMED:
                     atoms = None  # Reading it as a message says what is damaged.
-            if atoms is None:
-                atoms = self._converted(item, messages[index] if messages else item.message)
-            if type(item) is Item or not atoms:
+            if not atoms or type(item) is Item:
+                if atoms is None:
+                    atoms = self._converted(item, next(known) if known else item.message)
                 self._mind_gap(item, atoms)
             for atom in atoms:
                 kind = atom.kind
@@ -103,7 +104,7 @@ class Sequencer:
                 elif kind in _OF_A_REPLY:
                     add_reply(atom)
                 else:
-                    self._add_other(atom)
+                    add_other(atom)
         self._drop_invalidated_reasoning()
         return self
 
@@ -121,7 +122,7 @@ class Sequencer:
         return convert(message, item, self.dialect, self.note)
 
     def _mind_gap(self, item: Entry, atoms: Sequence[Atom]) -> None:
-        gap = item.gap if isinstance(item, Item) else None
+        gap = item.gap if type(item) is Item else None
         if self.dialect.needs_own_follower and (gap or not atoms):
             self._drop_thoughts()
             self._reasoning_lost |= gap == "reasoning"
@@ -156,13 +157,7 @@ class Sequencer:
                 return
             atom = checked
         for call_id in atom.ids:
-            dialect = self.dialect
-            if (
-                call_id in self.slots
-                or call_id in self.waiting
-                or not 0 < len(call_id) <= dialect.max_id_length
-                or (dialect.id_pattern and not dialect.id_pattern.fullmatch(call_id))
-            ):
+            if not self._is_usable(call_id):
                 atom = self._with_new_ids(atom)
                 break
             self.waiting[call_id] = atom
@@ -223,12 +218,11 @@ class Sequencer:
         return replace(atom, data=self.dialect.with_call_ids(atom, ids), ids=ids)
 
     def _is_usable(self, call_id: str) -> bool:
-        pattern = self.dialect.id_pattern
         return (
             call_id not in self.slots
             and call_id not in self.waiting
-            and 0 < len(call_id) <= self.dialect.max_id_length
-            and (pattern is None or pattern.fullmatch(call_id) is not None)
+            and 0 < len(call_id) <= self._max_id_length
+            and (self._id_pattern is None or self._id_pattern.fullmatch(call_id) is not None)
         )
 
     def _add_result(self, atom: Atom) -> None:

@@ -7,6 +7,8 @@ from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator, Tally
 from sessiontree.entry import Entry
 from sessiontree.model.state import Compaction
 
+_RESHAPING_KINDS = SHAPING_KINDS - {"model", "repair"}
+
 
 def tokens_along(
     path: Sequence[Entry], excluded: Collection[str] = (), estimator: Estimator = DEFAULT_ESTIMATOR
@@ -27,7 +29,7 @@ def tokens_along(
     for index, entry in enumerate(path):
         if entry.kind == "compaction":
             start = min(index_of.get(entry.body_as(Compaction).first_kept_id or "", index), index)
-        if entry.kind in SHAPING_KINDS - {"model", "repair"}:
+        if entry.kind in _RESHAPING_KINDS:
             tail = tuple(path[start : index + 1])
             layout, counted = Layout.of(Shape(tail, lookup, excluded), tail), Tally(estimator)
             items = list(layout.items)

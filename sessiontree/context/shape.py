@@ -58,7 +58,8 @@ class Shape:
         elif entry.kind == "model":
             self.model = entry.body_as(ModelInfo)
         elif entry.kind == "clip" and not is_carried:
-            self.clip, self.changed_seq = entry.body_as(Clip), entry.seq
+            clip = entry.body_as(Clip)
+            self.clip, self.changed_seq = None if clip == Clip() else clip, entry.seq
         elif entry.kind == "facts" and not is_carried:
             self.facts = rotated(self.facts, entry.body_as(Facts))
             self.facts_entry, self.changed_seq = entry, entry.seq

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sessiontree.context.atoms import Repair
 from sessiontree.context.pairing import Pairing
 from sessiontree.errors import InvalidHistoryError
+from sessiontree.formats.fields import parse_arguments
 from sessiontree.formats.writers import legal_name
 
 _FAULTS = {
@@ -31,7 +32,10 @@ def check(pairing: Pairing, repairs: Sequence[Repair], *, is_empty: bool) -> Non
         if legal_name(call.name) != call.name:
             raise _fault(entry.entry_id, f"calls a tool with the illegal name {call.name!r}")
         takes_text = b'"custom_tool_call"' in entry.body or b'"custom":' in entry.body
-        if not isinstance(call.arguments, dict | list) and not takes_text:
+        is_text = isinstance(call.arguments, str) and isinstance(
+            parse_arguments(call.arguments), str
+        )
+        if is_text and not takes_text:
             problem = f"has a tool call whose arguments are not a JSON object ({call.id!r})"
             raise _fault(entry.entry_id, problem)
 

@@ -9,31 +9,34 @@ from sessiontree.errors import InvalidInputError, SummaryError
 from sessiontree.formats.fields import describe, json_text
 from sessiontree.model.message import Message
 from sessiontree.model.parts import Attachment, File, Image, Part, Text, ToolCall, ToolResult
+from sessiontree.model.state import ModelInfo
 from sessiontree.model.values import clean_text
 
 Steps = Generator[str, object, str]
 """Yields each prompt, takes the summariser's answer to it, and returns the summary."""
 
 _SEPARATOR = "\n\n"
-_SMALLEST_INPUT = 16
+_SMALLEST_ROOM = 16
+_SMALLEST_DEFAULT_ROOM = 500  # A limit that leaves less is the app's own: no model is so small.
 
 
 def summary_steps(
-    messages: Iterable[Message], previous: str | None, policy: CompactionPolicy, limit: int | None
+    messages: Iterable[Message],
+    previous: str | None,
+    policy: CompactionPolicy,
+    model: ModelInfo | None,
 ) -> Steps:
     """Summarise in parts that each fit the summariser, and merge those until one is left."""
     estimator = policy.estimator
+    limit = (model.token_limit if model else None) or policy.max_tokens
     size = policy.input_tokens or (100_000 if limit is None else limit * 3 // 4)
     prompts = (policy.prompt, policy.merge_prompt)
     room = size - max(estimator.text(prompt + _SEPARATOR) for prompt in prompts)
-    if room < _SMALLEST_INPUT:
-        if policy.input_tokens:
-            raise InvalidInputError(
-                "input_tokens leaves no room beside the prompt", field="input_tokens"
-            )
-        room = max(
-            size, _SMALLEST_INPUT
-        )  # No real model is this small: the limit is the app's own.
+    if policy.input_tokens is None:
+        room = max(room, _SMALLEST_DEFAULT_ROOM)
+    elif room < _SMALLEST_ROOM:
+        problem = "input_tokens leaves no room beside the prompt"
+        raise InvalidInputError(problem, field="input_tokens")
     guard = min(policy.message_tokens or room // 2, room - 1)
     blocks = [*_slices(f"[earlier summary]\n{previous}", room - 1, estimator)] if previous else []
     blocks += [_within(text, guard, estimator) for m in messages if (text := _transcribed(m))]

@@ -9,7 +9,7 @@ from sessiontree.context import strict
 from sessiontree.context.atoms import SYSTEM, Dialect, Repair
 from sessiontree.context.caps import capped
 from sessiontree.context.dialects import dialect_of, openai_responses
-from sessiontree.context.items import Origin, origin_of, own_copy
+from sessiontree.context.items import Origin, origin_of, own_copy, own_part
 from sessiontree.context.memo import Entries
 from sessiontree.context.pairing import CallState, messages_of
 from sessiontree.context.render import Resolver, as_stored, render, resolved, sequenced
@@ -159,7 +159,7 @@ class Context:
         """The calls of the last reply that have no result yet."""
         pairing = self._window.pairing
         links = pairing.links if pairing.open.waiting else []
-        return [own_copy(call) for unique, call, _, _ in links if unique in pairing.open.waiting]
+        return [own_part(call) for unique, call, _, _ in links if unique in pairing.open.waiting]
 
     @property
     def generation(self) -> int:

@@ -56,9 +56,9 @@ def pieces(message: Message) -> list[Message]:
 
 def is_foreign(part: Part, format: str) -> bool:
     """Whether `part` means something to another provider only."""
-    if isinstance(part, Reasoning):
+    if type(part) is Reasoning:
         return format == openai_chat.FORMAT or part.provider not in (format, _PROVIDERS[format])
-    return isinstance(part, Opaque) and (part.format != format or not isinstance(part.data, dict))
+    return type(part) is Opaque and (part.format != format or not isinstance(part.data, dict))
 
 
 @lru_cache(maxsize=1024)
@@ -116,12 +116,12 @@ def _blocks(
     """The content blocks among `parts`. `write` spells media, where this place can hold any."""
     blocks: list[Json] = []
     for part in parts:
-        if isinstance(part, Text):
+        if type(part) is Text:
             blocks.append({"type": text_type, "text": part.text})
         elif isinstance(part, (Image, File, Attachment)):
             block = write(part) if write and not isinstance(part, Attachment) else None
             blocks.append(block or {"type": text_type, "text": _as_text(part)})
-        elif isinstance(part, Opaque) and not is_foreign(part, format):
+        elif type(part) is Opaque and not is_foreign(part, format):
             blocks.append(part.data)
     return blocks
 
@@ -205,34 +205,34 @@ def _responses_media(part: Image | File) -> Json | None:
 
 def _is_responses_item(part: Part) -> bool:
     """Whether a part stands in the input by itself, instead of inside a message."""
-    if isinstance(part, Opaque) and not is_foreign(part, openai_responses.FORMAT):
+    if type(part) is Opaque and not is_foreign(part, openai_responses.FORMAT):
         return not str(part.data.get("type")).startswith(("input_", "output_", "encrypted_"))
     return isinstance(part, (ToolCall, ToolResult, Reasoning))
 
 
 def _responses_item(part: Part) -> Any:
-    if isinstance(part, ToolCall):
+    if type(part) is ToolCall:
         return {"type": "function_call", "call_id": part.id, **_function(part)}
-    if isinstance(part, ToolResult):
+    if type(part) is ToolResult:
         output = _plain(_responses_blocks(_flagged(part), media=True), "input_text")
         return {"type": "function_call_output", "call_id": part.call_id, "output": output}
-    if isinstance(part, Reasoning) and not is_foreign(part, openai_responses.FORMAT):
+    if type(part) is Reasoning and not is_foreign(part, openai_responses.FORMAT):
         # No id: with one, the API asks for the id of the next item too, which no part keeps.
         summary = [{"type": "summary_text", "text": part.text}] if part.text else []
         encrypted = part.encrypted or part.signature
         return {"type": "reasoning", "summary": summary, "encrypted_content": encrypted}
-    return part.data if isinstance(part, Opaque) else None
+    return part.data if type(part) is Opaque else None
 
 
 def _anthropic_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
     blocks: list[Json] = []
     for part in parts:
-        if isinstance(part, ToolCall):
+        if type(part) is ToolCall:
             name, arguments = legal_name(part.name), arguments_object(part.arguments)
             blocks.append({"type": "tool_use", "id": part.id, "name": name, "input": arguments})
-        elif isinstance(part, ToolResult):
+        elif type(part) is ToolResult:
             blocks.append(_anthropic_result(part))
-        elif isinstance(part, Reasoning) and not is_foreign(part, anthropic.FORMAT):
+        elif type(part) is Reasoning and not is_foreign(part, anthropic.FORMAT):
             thinking = {"type": "thinking", "thinking": part.text, "signature": part.signature}
             redacted = {"type": "redacted_thinking", "data": part.encrypted}
             blocks.append(redacted if part.encrypted else thinking)

@@ -180,7 +180,7 @@ class ContextOperations(SessionBase[M]):
         ]
         news = []
         if left:
-            steps = summary_steps(left, None, policy, compaction.limit_of(window, policy))
+            steps = summary_steps(left, None, policy, window.shape.model)
             text = f"{BRANCH_HEADING}\n\n{await self._summarized(steps, summarize)}"
             news = from_message(Message.user(text, kind="summary"), None)
 

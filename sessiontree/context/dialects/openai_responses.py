@@ -90,7 +90,7 @@ class OpenAIResponses(Dialect):
         return _retyped(data.get("output") or "", call_id, answer_type)
 
     def without_item_id(self, atom: Atom) -> Any:
-        can_do_without = atom.ids or "role" in atom.data
+        can_do_without = atom.ids or atom.kind == OTHER or "role" in atom.data
         return _without(atom.data, "id") if can_do_without else None
 
 
@@ -157,7 +157,7 @@ def _other(data: Json, entry: Entry, item_id: str | None) -> Atom:
         return Atom(RESULT, data, entry, (data[key],), kind, None if key == "id" else item_id)
     if kind.endswith("_call"):
         return Atom(REPLY, data, entry, (), None, item_id)
-    return Atom(OTHER, data, entry)
+    return Atom(OTHER, data, entry, (), None, None if kind == "item_reference" else item_id)
 
 
 def _retyped(output: Any, call_id: str, kind: str) -> Json:
