@@ -72,7 +72,8 @@ class Agent:
     async def with_retries(self, turn) -> None:
         for attempt in itertools.count(1):
             try:
-                return await self.reply()
+                await self.reply()
+                return
             except Exception as error:
                 if (delay := RetryPolicy().delay(error, attempt)) is None:
                     raise
