@@ -77,6 +77,10 @@ class Dialect:
         """The data of `result` for a call with this id and type."""
         return result.data
 
+    def with_matching_results(self, messages: list[Json], indexes: set[int]) -> list[Json]:
+        """`messages`, in which the results at `indexes` have the type that their calls ask for."""
+        return messages
+
     def without_item_id(self, atom: Atom) -> Any:
         """The data of `atom` without its item id, or None if it cannot do without."""
         return atom.data

@@ -15,11 +15,17 @@ _NO_ROOM = "[Output left out to keep the request small.]"
 _SHORTEST_TEXT = 64
 
 
-def capped(pairing: Pairing, head: int, max_messages: int | None, max_bytes: int | None) -> Entries:
-    """The items within both caps. The head, system messages and the last group always stay."""
-    request = _Request(pairing)
+def capped(
+    pairing: Pairing,
+    head: int,
+    pinned: frozenset[str],
+    max_messages: int | None,
+    max_bytes: int | None,
+) -> Entries:
+    """The items within both caps. The head, system and pinned messages and the last group stay."""
+    request, staying = _Request(pairing), pairing.grouped_with(pinned)
     groups = [
-        [index for index in group if index >= head and not is_system(pairing.messages[index])]
+        [i for i in group if i >= head and i not in staying and not is_system(pairing.messages[i])]
         for group in pairing.groups()
     ]
     *older, last = [group for group in groups if group] or [[]]

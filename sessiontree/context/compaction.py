@@ -220,7 +220,8 @@ def _is_provider_summary(message: Message) -> bool:
 
 class _Planner:
     def __init__(self, window: Window, policy: CompactionPolicy) -> None:
-        pairing, pinned = window.pairing, _pinned_indexes(window)
+        pairing = window.pairing
+        pinned = pairing.grouped_with(window.shape.pinned_ids)
         self.policy, self.limit = policy, limit_of(window, policy)
         self.items, self.messages, self.head = pairing.items, pairing.messages, window.layout.head
         self.sizes = [policy.estimator.message(message) for message in self.messages]
@@ -288,12 +289,6 @@ class _Planner:
     def _within(self, sums: Sequence[int], most: int) -> int:
         """The first cut that keeps at most this much, or else the last group."""
         return min(next((c for c in self.cuts if sums[c] <= most), self.last_cut), self.last_cut)
-
-
-def _pinned_indexes(window: Window) -> set[int]:
-    pairing, pinned = window.pairing, window.shape.pinned_ids
-    groups = pairing.groups() if pinned else []
-    return {i for g in groups if any(pairing.items[i].entry_id in pinned for i in g) for i in g}
 
 
 def _sums_from_each(sizes: Sequence[int]) -> list[int]:

@@ -118,6 +118,11 @@ class Pairing:
         edges = sorted({*self.cuts, len(self.items)})
         return [range(start, end) for start, end in pairwise(edges)]
 
+    def grouped_with(self, entry_ids: frozenset[str]) -> set[int]:
+        """The indexes of these entries, and of the others in their groups."""
+        groups = self.groups() if entry_ids else []
+        return {i for g in groups if any(self.items[i].entry_id in entry_ids for i in g) for i in g}
+
 
 _REPLYING = (REPLY, THOUGHT, OTHER)
 

@@ -43,17 +43,20 @@ def sequenced(items: Entries, dialect: Dialect, memos: Memos) -> Sequencer:
     return _progress(items, dialect, memos).sequencer.finished()
 
 
-def as_stored(items: Entries, format: str, memos: Memos) -> list[Json]:
+def as_stored(items: Entries, dialect: Dialect, memos: Memos) -> list[Json]:
     """The caller's own copy of each item, converted only if it is in another format."""
+    format = dialect.format
 
     def step(known: list[Json] | None, new: Sequence[Entry]) -> list[Json]:
-        found = list(known or ())
+        found, converted = list(known or ()), set[int]()
         for item in new:
             if item.format == format:
                 found.append(item.data)
-            else:
-                found += write(item.message, item, format, lambda *_: None)
-        return found
+                continue
+            start = len(found)
+            found += write(item.message, item, format, lambda *_: None)
+            converted.update(range(start, len(found)))
+        return dialect.with_matching_results(found, converted) if converted else found
 
     if _is_first_use(memos):
         return step(None, items)

@@ -7,7 +7,6 @@ import msgspec
 
 from sessiontree.context import strict
 from sessiontree.context.atoms import SYSTEM, Dialect, Repair
-from sessiontree.context.caps import capped
 from sessiontree.context.dialects import dialect_of, openai_responses
 from sessiontree.context.items import Origin, origin_of, own_copy, own_part
 from sessiontree.context.memo import Entries
@@ -78,12 +77,12 @@ class Context:
                 message = f"the request cannot be made to fit in {clip.max_request_bytes} bytes"
                 raise LimitError(message, field="max_request_bytes")
             budget, step = budget - max(excess, step), step * 4
-            request = build(capped(window.pairing, window.layout.head, clip.max_messages, budget))
+            request = build(window.within(clip.max_messages, budget))
         return request
 
     def as_stored(self, format: str) -> list[dict[str, Any]]:
         """The messages without repair. Those stored in `format` are exactly as they were given."""
-        return as_stored(self._window.items, dialect_of(format).format, self._window.memos)
+        return as_stored(self._window.items, dialect_of(format), self._window.memos)
 
     def clipped(self, clip: Clip) -> "Context":
         """This context under other caps than the session's."""

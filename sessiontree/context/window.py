@@ -65,7 +65,11 @@ class Window:
         clip = self.shape.clip
         if clip is None or not (clip.max_messages or clip.max_request_bytes):
             return self.layout.items
-        return capped(self.pairing, self.layout.head, clip.max_messages, clip.max_request_bytes)
+        return self.within(clip.max_messages, clip.max_request_bytes)
+
+    def within(self, max_messages: int | None, max_bytes: int | None) -> Entries:
+        pinned = self.shape.pinned_ids
+        return capped(self.pairing, self.layout.head, pinned, max_messages, max_bytes)
 
     @cached_property
     def pairing(self) -> Pairing:

@@ -1,9 +1,10 @@
 """Provider JSON in and out. A message is stored as it was given, and read as a `Message`."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from sessiontree.errors import InvalidInputError, InvalidMessageError, LimitError
 from sessiontree.formats import (
@@ -18,9 +19,9 @@ from sessiontree.formats import (
 from sessiontree.formats.fields import Json, as_object, malformed
 from sessiontree.model.details import Details
 from sessiontree.model.ids import to_microseconds
-from sessiontree.model.message import Message
+from sessiontree.model.message import Message, Role
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
-from sessiontree.model.values import decode, encode
+from sessiontree.model.values import clean_text, decode, encode
 
 READERS: dict[str, Callable[[Json], Message]] = {
     NEUTRAL: neutral.read,
@@ -48,9 +49,8 @@ def ingest(
     if details is not None and not isinstance(details, Details):
         raise malformed("details", "a Details value", details)
     if isinstance(value, Message):
-        bare = Message(value.role, value.parts, value.name)
-        beside = None if bare == value else _overlay(value, None)
-        return [_entry(bare, NEUTRAL, _overlay(beside, details))]
+        body = neutral.encode_checked(neutral.Body(value.role, value.parts, value.name), "message")
+        return [_new_entry(NEUTRAL, body, value.role, _overlay(value, details))]
     if type(value) is not dict and sdk.is_sdk_object(value):
         format, messages, reported = sdk.unpack(value)
         whole = _overlay(reported, details) or _NO_DETAILS
@@ -62,7 +62,7 @@ def ingest(
             f"or provider JSON with format= one of {', '.join(READERS)}",
             field="format",
         )
-    return [_entry(value, format, _overlay(None, details))]
+    return [_entry(value, format, details)]
 
 
 def _entry(value: object, format: str, details: Details | None) -> NewEntry:
@@ -81,16 +81,18 @@ def _entry(value: object, format: str, details: Details | None) -> NewEntry:
         except InvalidMessageError:
             message = None  # It may only hold tuples or other mappings: the stored form decides.
     message = message or read(format, decode(body))
-    if format == NEUTRAL and not isinstance(value, Message):
+    if format == NEUTRAL:
         details = _overlay(message, details)
-    if details is None or details == _NO_DETAILS:
-        return NewEntry("message", format, body, message.role)
-    encoded = encode(details, "details")
-    details = neutral.convert(decode(encoded), Details, "details")
+    return _new_entry(format, body, message.role, details and _overlay(details, None))
+
+
+def _new_entry(format: str, body: bytes, role: Role, details: Details | None) -> NewEntry:
+    if details is None:
+        return NewEntry("message", format, body, role)
+    encoded = neutral.encode_checked(details, "details")
+    message_id = details.message_id and clean_text(details.message_id, "message_id")
     created_us = None if details.time is None else to_microseconds(details.time)
-    return NewEntry(
-        "message", format, body, message.role, encoded, details.message_id, created_us=created_us
-    )
+    return NewEntry("message", format, body, role, encoded, message_id, created_us=created_us)
 
 
 def _reader(format: str) -> Callable[[Json], Message]:
@@ -113,17 +115,20 @@ def _share(details: Details, count: int) -> list[Details]:
     return [*earlier, details][:count]
 
 
-def _overlay(below: Details | None, above: Details | None) -> Details | None:
-    if below is None and above is None:
-        return None
-    return Details(**_fields_set(below or _NO_DETAILS) | _fields_set(above or _NO_DETAILS))
+def _overlay(below: Details, above: Details | None) -> Details | None:
+    """The details of both, or None if they have none."""
+    fields = _fields_set(below) | (_fields_set(above) if above else {})
+    return Details(**fields) if fields else None
 
 
 def _fields_set(details: Details) -> dict[str, Any]:
-    return {
-        name: value for name, default in _DEFAULTS if (value := getattr(details, name)) != default
-    }
+    values = _values_of(details)
+    if values == _DEFAULTS:
+        return {}
+    fields = zip(Details.__struct_fields__, values, _DEFAULTS, strict=True)
+    return {name: value for name, value, default in fields if value != default}
 
 
 _NO_DETAILS = Details()
-_DEFAULTS = list(zip(Details.__struct_fields__, astuple(_NO_DETAILS), strict=True))
+_values_of = attrgetter(*Details.__struct_fields__)
+_DEFAULTS = _values_of(_NO_DETAILS)

@@ -208,3 +208,19 @@ async def test_the_revision_rises_when_the_context_is_replaced_and_not_when_it_g
             before = (await session.info()).revision
             await step()
             assert ((await session.info()).revision > before) == rises
+
+
+async def test_the_cap_on_messages_keeps_pinned_ones(session):
+    stored = await session.extend([Message.user(text) for text in "abcd"])
+    await session.pin(stored[0].entry_id)
+    await session.set_clip(Clip(max_messages=1))
+    assert [message.text for message in (await session.context()).messages] == ["a", "d"]
+
+
+async def test_a_pruned_output_keeps_its_type_among_the_items_as_stored(session):
+    call = {"type": "custom_tool_call", "call_id": "c", "name": "patch", "input": ""}
+    output = {"type": "custom_tool_call_output", "call_id": "c", "output": "x" * 99}
+    await session.extend([call, output], format="openai-responses")
+    await session.prune(EAGER)
+    items = (await session.context()).as_stored("openai-responses")
+    assert items == [call, output | {"output": "gone"}]

@@ -89,6 +89,17 @@ class OpenAIResponses(Dialect):
             return data | {call_id_key(data): call_id}
         return _retyped(data.get("output") or "", call_id, answer_type)
 
+    def with_matching_results(self, messages: list[Json], indexes: set[int]) -> list[Json]:
+        wanted: dict[str, str] = {}
+        matched = messages.copy()
+        for index, item in enumerate(messages):
+            kind, call_id = item.get("type"), str(item.get("call_id"))
+            if kind in OUTPUT_OF:
+                wanted[call_id] = OUTPUT_OF[kind]
+            elif index in indexes and kind in OUTPUTS and wanted.get(call_id, kind) != kind:
+                matched[index] = _retyped(item.get("output") or "", call_id, wanted[call_id])
+        return matched
+
     def without_item_id(self, atom: Atom) -> Any:
         can_do_without = atom.ids or atom.kind == OTHER or "role" in atom.data
         return _without(atom.data, "id") if can_do_without else None
