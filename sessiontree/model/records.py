@@ -1,12 +1,10 @@
 """What the store reports about sessions and trees, without message bodies."""
 
-from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 from sessiontree.model.details import Usage
 from sessiontree.model.message import Role
-from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.values import Value
 
 
@@ -109,38 +107,3 @@ class UsageRow(Value, frozen=True):
     key: str | None
     replies: int
     usage: Usage
-
-
-class Transfer(Value, frozen=True, kw_only=True):
-    """A session from elsewhere, for `repo.merge`. It is matched by `id`, else by `key`.
-
-    `entries` have ids and parents, and come parents first. A parent, a tip or the leaf may also
-    be an entry that is already stored. Each childless entry becomes a branch, as do `tip_ids`.
-    """
-
-    entries: Iterable[NewEntry]
-    leaf_id: str | None
-    id: str | None = None
-    key: str | None = None
-    tip_ids: tuple[str, ...] = ()
-    title: str | None = None
-    tags: tuple[str, ...] = ()
-    metadata: Mapping[str, Any] = {}
-    agent: str | None = None
-    model: str | None = None
-    archived: bool = False
-    created_at: datetime | None = None
-    updated_at: datetime | None = None
-    forked_from: str | None = None
-    forked_at: str | None = None
-    labels: Mapping[str, str] = {}
-    excluded_ids: tuple[str, ...] = ()
-
-
-class Merged(Value, frozen=True):
-    """What `repo.merge` did."""
-
-    session_id: str
-    created: bool
-    entries_added: int
-    changed: bool

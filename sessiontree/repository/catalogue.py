@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sessiontree.entry import Entry
 from sessiontree.model import ids
-from sessiontree.model.records import Merged, SessionInfo, Transfer
+from sessiontree.model.records import SessionInfo
+from sessiontree.model.transfer import Merged, Transfer
 from sessiontree.model.values import clean_text, decode, encode, whole_number
 from sessiontree.modes import Handle, M, operation
 from sessiontree.session import Session

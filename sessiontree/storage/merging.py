@@ -1,12 +1,14 @@
-"""Taking in a session from elsewhere: what is missing is added, and nothing local is changed."""
+"""Taking in a session from elsewhere: what is missing is added, and nothing local is lost."""
 
-from sessiontree.errors import ConflictError, InvalidInputError
+from sessiontree import redacting
+from sessiontree.entry import Entry
+from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
 from sessiontree.model import ids
 from sessiontree.model.new_entry import NewEntry
-from sessiontree.model.records import Merged, Transfer
 from sessiontree.model.state import Compaction
+from sessiontree.model.transfer import Merged, Transfer
 from sessiontree.model.values import clean_text
-from sessiontree.storage import changes, marks, paths, sessions
+from sessiontree.storage import changes, entries, marks, paths, sessions
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import START, Point
@@ -14,104 +16,138 @@ from sessiontree.storage.paths import START, Point
 
 def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merged:
     known_id = sessions.find(db, "id", transfer.id) or sessions.find(db, "key", columns["key"])
-    head = Head(
-        db, known_id or sessions.create(db, transfer.id or ids.new_id(), columns), expire=False
+    session_id = known_id or sessions.create(db, transfer.id or ids.new_id(), columns)
+    head = Head(db, session_id, expire=False)
+    merged_leaf_id, our_time, title = db.one(
+        "SELECT merged_leaf_id, updated_us, title FROM sessions WHERE id = ?", (session_id,)
     )
-    last_leaf_id, updated_us = db.one(
-        "SELECT merged_leaf_id, updated_us FROM sessions WHERE id = ?", (head.id,)
-    )
-    points, childless, added = _store_entries(head, transfer)
-
-    def locate(entry_id: str) -> Point:
-        return points.get(entry_id) or paths.require(db, entry_id)
-
-    leaf = START if transfer.leaf_id is None else locate(transfer.leaf_id)
-    seen = head.spans()
+    their_time = ids.optional_microseconds(transfer.updated_at, "updated_at")
+    is_newer = their_time is not None and our_time < their_time <= ids.now()
+    seen = head.spans() if known_id else {}
 
     def is_new(point: Point) -> bool:
         return point.seq > seen.get(point.run, 0)
 
-    if tips := [p for p in (leaf, *childless, *map(locate, transfer.tip_ids)) if is_new(p)]:
+    ends, added = _store_entries(head, transfer)
+    leaf = START if transfer.leaf_id is None else paths.require(db, transfer.leaf_id)
+    ends += [leaf, *(paths.require(db, tip_id) for tip_id in transfer.tip_ids)]
+    if tips := list(filter(is_new, ends)):
         head.keep(tips)
-    # The leaf follows the other side's new work, unless this side has gone its own way.
-    went_on_there = is_new(leaf) and leaf is not START
-    if went_on_there and (
-        head.leaf.entry_id == last_leaf_id
-        or (paths.is_ancestor(db, head.leaf, leaf) and _is_unbranched(head.leaf, seen, db))
-    ):
+    # The leaf follows the other side's, unless this side has gone its own way.
+    if head.leaf.entry_id == merged_leaf_id and (head.leaf is not START or not seen):
+        follows = is_new(leaf) or is_newer
+    else:
+        follows = is_new(leaf) and _continues(db, head.leaf, leaf, seen)
+    if follows and leaf != head.leaf:
         head.move_to(leaf)
-    for entry_id, label in transfer.labels.items():
-        if is_new(point := locate(entry_id)):
-            marks.set_label(head, point, clean_text(label, "label"))
-    for entry_id in set(transfer.excluded_ids) - marks.excluded_ids(head):
-        if is_new(point := locate(entry_id)):
-            marks.set_excluded(head, point, True)
+        sessions.update(head, {"model": columns["model"]} if known_id and columns["model"] else {})
+    _mark(head, transfer, settled={} if is_newer else seen)
+    if title is None and columns["title"]:
+        sessions.update(head, {"title": columns["title"]})
 
     changed = head.changed or not known_id
     if changed:
         head.save()
-        _record(head, transfer, updated_us if known_id else None, went_on_there)
-    return Merged(head.id, not known_id, added, changed)
+        if follows:
+            _set(head, "merged_leaf_id", leaf.entry_id)
+        if not known_id and columns["forked_from"]:
+            _link_to_origin(head, columns["forked_from"], transfer)
+        if their_time is not None:
+            # A time in the future would hold back the clock of every later write.
+            time = min(their_time, ids.now())
+            _set(head, "updated_us", max(time, our_time) if known_id else time)
+            changes.announce(db, session_id, "updated")
+    return Merged(session_id, not known_id, added, changed)
 
 
-def _is_unbranched(leaf: Point, seen: dict[int, int], db: Connection) -> bool:
+def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int]) -> bool:
     """False where the user went back from later entries, which an import must not undo."""
-    if leaf is START:
+    if ours is START:
         return not seen
-    return all(child.seq > seen.get(child.run, 0) for child in paths.children(db, leaf))
+    return paths.is_ancestor(db, ours, theirs) and all(
+        child.seq > seen.get(child.run, 0) for child in paths.children(db, ours)
+    )
 
 
-def _store_entries(head: Head, transfer: Transfer) -> tuple[dict[str, Point], list[Point], int]:
-    """Return the place of each entry, those that have no children, and how many were new."""
-    db = head.db
-    points: dict[str, Point] = {}
-    childless: dict[int, Point] = {}
+def _store_entries(head: Head, transfer: Transfer) -> tuple[list[Point], int]:
+    """Return the end of each straight stretch of the entries, and how many were new."""
+    db, point, ends = head.db, START, []
     first_new, added = 2**63, 0
     for new in transfer.entries:
         if new.entry_id is None:
             raise InvalidInputError("each entry of a transfer needs an id", field="entry_id")
-        parent_id = new.parent_entry_id
-        parent = (
-            START if parent_id is None else points.get(parent_id) or paths.require(db, parent_id)
-        )
-        point = points.get(new.entry_id)
-        if point is None and parent.seq < first_new:  # A new entry has no stored children.
-            point = paths.find(db, new.entry_id)
-        if point is None:
-            point = _insert(head, parent, new)
-            first_new, added = min(first_new, point.seq), added + 1
-        elif (
-            db.value("SELECT parent_entry_id FROM entries WHERE seq = ?", (point.seq,)) != parent_id
-        ):
-            raise ConflictError(
-                f"entry {new.entry_id!r} is stored under another parent", entry_id=new.entry_id
-            )
-        points[new.entry_id] = childless[point.seq] = point
-        childless.pop(parent.seq, None)
-    return points, list(childless.values()), added
+        parent = point
+        if new.parent_entry_id != point.entry_id:
+            ends.append(point)
+            parent_id = new.parent_entry_id
+            parent = START if parent_id is None else paths.require(db, parent_id)
+        # A new entry has no stored children.
+        if parent.seq < first_new and (stored := paths.find(db, new.entry_id)):
+            point = stored
+            if not transfer.hashed_ids:
+                _require_same(entries.get(db, point.seq), new)
+            continue
+        point, entry = head.insert(parent, new, max(new.skipped - parent.skipped, 0))
+        if new.kind == "compaction":
+            _require_kept_on_path(db, entry, point)
+        if not added:
+            first_new = point.seq
+        added += 1
+    return [*ends, point], added
 
 
-def _insert(head: Head, parent: Point, new: NewEntry) -> Point:
-    point, entry = head.insert(parent, new, max(new.skipped - parent.skipped, 0))
-    if new.kind == "compaction" and (first_id := entry.body_as(Compaction).first_kept_id):
-        first = paths.find(head.db, first_id)
-        if first is None or not paths.is_ancestor(head.db, first, point):
+def _require_same(entry: Entry, new: NewEntry) -> None:
+    if entry.parent_entry_id != new.parent_entry_id:
+        fault = "under another parent"
+    elif entries.same_content(entry, new) or _is_redacted(entry.body) or _is_redacted(new.body):
+        return
+    else:
+        fault = "with other content"
+    raise ConflictError(f"entry {entry.entry_id!r} is stored {fault}", entry_id=entry.entry_id)
+
+
+def _is_redacted(body: bytes) -> bool:
+    return redacting.MARK.encode() in body
+
+
+def _require_kept_on_path(db: Connection, entry: Entry, point: Point) -> None:
+    compaction = entry.body_as(Compaction)
+    for kept_id in filter(None, (compaction.first_kept_id, *compaction.kept_ids)):
+        kept = paths.find(db, kept_id)
+        if kept is None or not paths.is_ancestor(db, kept, point):
             raise InvalidInputError(
-                f"compaction {new.entry_id!r} keeps {first_id!r}, which is not on its path",
-                entry_id=new.entry_id,
+                f"compaction {entry.entry_id!r} keeps {kept_id!r}, which is not on its path",
+                entry_id=entry.entry_id,
             )
-    return point
 
 
-def _record(head: Head, transfer: Transfer, updated_us: int | None, has_new_leaf: bool) -> None:
-    """Give the session the other side's times, and remember the leaf that it brought."""
-    db = head.db
-    if has_new_leaf:
-        sql = "UPDATE sessions SET merged_leaf_id = ? WHERE id = ?"
-        db.execute(sql, (transfer.leaf_id, head.id))
-    if transfer.updated_at:
-        # A time in the future would hold back the clock of every later write.
-        theirs = min(ids.to_microseconds(transfer.updated_at), ids.now())
-        latest = theirs if updated_us is None else max(theirs, updated_us)
-        db.execute("UPDATE sessions SET updated_us = ? WHERE id = ?", (latest, head.id))
-        changes.announce(db, head.id, "updated")
+def _mark(head: Head, transfer: Transfer, settled: dict[int, int]) -> None:
+    """Add labels and exclusions, except in the `settled` spans, where ours are the later word."""
+    if not (transfer.labels or transfer.excluded_ids):
+        return
+    visible, labelled = head.spans(), marks.labels(head)
+
+    def open_place(entry_id: str) -> Point | None:
+        point = paths.require(head.db, entry_id)
+        if point.seq > visible.get(point.run, 0):
+            raise EntryNotFoundError(f"{entry_id!r} is marked, but not seen", entry_id=entry_id)
+        return None if point.seq <= settled.get(point.run, 0) else point
+
+    for entry_id, label in transfer.labels.items():
+        if label and entry_id not in labelled and (point := open_place(entry_id)):
+            marks.set_label(head, point, clean_text(label, "label"))
+    for entry_id in set(transfer.excluded_ids) - marks.excluded_ids(head):
+        if point := open_place(entry_id):
+            marks.set_excluded(head, point, True)
+
+
+def _link_to_origin(head: Head, origin: str, transfer: Transfer) -> None:
+    if origin_id := sessions.lookup(head.db, origin):
+        _set(head, "forked_from", origin_id)
+        if transfer.id is None and transfer.forked_at is None:
+            other = Head(head.db, origin_id, expire=False).leaf
+            _set(head, "forked_at", paths.common_ancestor(head.db, head.leaf, other).entry_id)
+
+
+def _set(head: Head, column: str, value: object) -> None:
+    head.db.execute(f"UPDATE sessions SET {column} = ? WHERE id = ?", (value, head.id))

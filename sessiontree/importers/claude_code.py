@@ -1,0 +1,93 @@
+"""Reads a Claude Code transcript: the main thread, and each subagent's as a session of its own."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sessiontree.errors import InvalidInputError
+from sessiontree.importers.claude_records import BOOKKEEPING, TITLES, Body, Record
+from sessiontree.importers.claude_thread import Thread
+from sessiontree.importers.job import Job
+from sessiontree.importers.reading import convert
+from sessiontree.importers.tree import Tree, without_none
+from sessiontree.transfer import Transfer
+
+NAME = "claude-code"
+
+_decoder = msgspec.json.Decoder(Record)
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    kind = record.get("type")
+    if not isinstance(kind, str):
+        return False
+    if "uuid" in record and ("parentUuid" in record or "sessionId" in record):
+        return True
+    has_id = any(key in record for key in ("sessionId", "leafUuid", "messageId"))
+    return has_id and (kind in BOOKKEEPING or kind in TITLES)
+
+
+def read(job: Job) -> Iterator[Transfer]:
+    reader, report = job.reader, job.report
+    threads: dict[str | None, Thread] = {}  # by subagent
+    latest: dict[str | None, Record] = {}
+    sidechains: dict[str | None, str] = {}
+    titles: list[Record] = []
+    for record in reader.records(_decoder):
+        kind, uuid = record.type, record.uuid
+        if kind in ("user", "assistant"):
+            if not (uuid and isinstance(record.message, Body)):
+                raise InvalidInputError(f"the {kind} record has no {'message' if uuid else 'uuid'}")
+        elif kind in TITLES:
+            titles.append(record)
+        else:
+            record.message = _typed_by_the_user(record) if uuid else None
+            if not (record.message or record.compact_metadata or record.microcompact_metadata):
+                (report.ignored if kind in BOOKKEEPING else report.unknown)[kind] += 1
+        if not uuid:
+            continue
+        agent = None
+        if record.is_sidechain and not (agent := record.agent_id):
+            agent = sidechains[uuid] = sidechains.get(record.parent_id, uuid)
+        if agent not in threads:
+            threads[agent] = Thread(Tree(NAME, job.spool()), reader, job.is_stored)
+        if record.session_id or agent not in latest:
+            latest[agent] = record  # A resumed session begins with lines of the one before.
+        record.line = reader.line
+        threads[agent].read(record, uuid)
+    for thread in threads.values():
+        thread.finish()
+    for agent, thread in threads.items():
+        if thread.tree.ids:
+            yield _transfer(job, thread, agent, latest[agent], titles)
+
+
+def _typed_by_the_user(record: Record) -> Body | None:
+    """A prompt that was queued during a turn, or a slash command, neither of which is a `user`."""
+    if record.attachment and record.attachment.type == "queued_command":
+        return convert({"content": record.attachment.prompt or ""}, Body)
+    if record.subtype == "local_command" and isinstance(record.content, str):
+        return Body(record.content)
+    return None
+
+
+def _transfer(
+    job: Job, thread: Thread, agent: str | None, latest: Record, titles: list[Record]
+) -> Transfer:
+    session_id = latest.session_id or Path(job.source.path).stem
+    # A summary names its leaf, which is often in another session's file.
+    own = [r for r in titles if r.leaf_uuid in thread.places or not (r.leaf_uuid or agent)]
+    best = max(reversed(own), key=lambda record: TITLES.index(record.type), default=None)
+    title = best and (best.custom_title or best.ai_title or best.summary)
+    metadata = {
+        "cwd": latest.cwd,
+        "git_branch": latest.git_branch or None,
+        "parent_session": agent and f"{NAME}:{session_id}",
+    }
+    return thread.tree.transfer(
+        f"{session_id}/{agent}" if agent else session_id,
+        title=title if isinstance(title, str) else None,
+        metadata=without_none(metadata),
+    )

@@ -1,0 +1,91 @@
+"""The lines of a Claude Code transcript. Fields that are not named here are never decoded."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from sessiontree import Usage
+from sessiontree.importers.tree import usage_of
+
+BOOKKEEPING = frozenset({
+    "agent-color", "agent-name", "agent-setting", "attachment", "attribution-snapshot",
+    "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link", "progress",
+    "queue-operation", "system", "tag", "worktree-state",
+})  # fmt: skip
+TITLES = ("summary", "ai-title", "custom-title")  # Each outranks those before it.
+
+
+class Tokens(Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+    def usage(self) -> Usage | None:
+        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        total = (self.input_tokens or 0) + read + written
+        return usage_of(total, self.output_tokens, 0, read, written)
+
+
+class Body(Struct, gc=False):
+    content: str | list[dict[str, Any]]
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: Tokens | None = None
+
+
+class Segment(Struct, rename="camel"):
+    head_uuid: str = ""
+    tail_uuid: str = ""
+    anchor_uuid: str = ""
+    uuids: list[str] = []
+
+
+class Boundary(Struct, rename="camel"):
+    trigger: str | None = None
+    pre_tokens: int | None = None
+    post_tokens: int | None = None
+    preserved_segment: Segment | None = None
+    preserved_messages: Segment | None = None
+    compacted_tool_ids: list[str] = []
+
+
+class Attached(Struct, gc=False):
+    type: str = ""
+    prompt: Any = None
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    logical_parent_uuid: str | None = None
+    subtype: str | None = None
+    timestamp: Any = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    message: Body | str | None = None
+    content: Any = None
+    attachment: Attached | None = None
+    compact_metadata: Boundary | None = None
+    microcompact_metadata: Boundary | None = None
+    summary: Any = None
+    leaf_uuid: str | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
+    line: Any = 0  # ours
+
+    @property
+    def own_id(self) -> str:
+        return self.uuid or ""
+
+    @property
+    def parent_id(self) -> str | None:
+        return self.parent_uuid or self.logical_parent_uuid

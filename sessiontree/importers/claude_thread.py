@@ -1,0 +1,308 @@
+"""Turning the linked lines of one Claude Code thread into a tree.
+
+Most forks in the links are no branches: each of a reply's parallel calls parents its own result,
+and progress lines hang beside results. So a reply's lines, with all that answers them, are gathered
+into an exchange, and whatever follows any line of it follows the whole.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from sessiontree import Details, Usage
+from sessiontree.errors import InvalidInputError
+from sessiontree.importers.claude_records import Body, Boundary, Record
+from sessiontree.importers.ordering import ParentsFirst
+from sessiontree.importers.reading import Reader
+from sessiontree.importers.tree import START, Tree, time_of
+from sessiontree.transfer import Prune, encode_parsed
+
+FORMAT = "anthropic"
+
+_IN_EXCHANGE = -2  # The place of a line is known only once its exchange has ended.
+_CLEARED = "[Old tool result content cleared]"
+_NO_MODEL = "<synthetic>"
+
+Line = tuple[Record, Body]
+
+
+class Thread:
+    def __init__(self, tree: Tree, reader: Reader, is_stored: Callable[[str], bool]) -> None:
+        self.tree = tree
+        self.places: dict[str, int] = {}  # where the children of each line go
+        self._order = ParentsFirst[Record](self.places, self._place)
+        self._reader = reader
+        self._is_stored: Callable[[str], bool] | None = is_stored  # None once all is new
+        self._own: dict[str, int] = {}  # the entry of each message, where that is not its place
+        self._asides: set[str] = set()  # the lines that are no message
+        self._moved: dict[int, int] = {}  # places whose children go after a late arrival
+        self._boundaries: dict[str, Record] = {}  # for lines between a boundary and its summary
+        self._results: dict[str, int] = {}  # by call id, since the last compaction
+        self._previous: str | None = None
+        self._before: dict[str, str | None] = {}  # for lines that came before their parent
+        self._newest: Record | None = None
+        self._parent = START  # of the open exchange, which has these:
+        self._lines: list[Line] = []
+        self._members: list[str] = []
+        self._unanswered = 0
+
+    def read(self, record: Record, uuid: str) -> None:
+        parent_id = record.parent_id
+        if parent_id is not None and parent_id not in self.places:
+            self._before[uuid] = self._previous
+        self._previous = uuid
+        self._order.offer(record)
+
+    def finish(self) -> None:
+        self._order.finish()
+        self._end_exchange()
+        if self._newest:
+            self.tree.leaf = self._resolve(self.places[self._newest.own_id])
+
+    def _place(self, record: Record) -> None:
+        uuid, parent_id, places = record.own_id, record.parent_id, self.places
+        if parent_id is not None and parent_id not in places:
+            parent_id = self._stand_in_parent(uuid)
+        if uuid in places:
+            self._repeat(uuid, parent_id)
+            return
+        body = record.message
+        in_exchange = parent_id is not None and places[parent_id] == _IN_EXCHANGE
+        if not isinstance(body, Body):
+            self._place_aside(record, parent_id, in_exchange)
+            return
+        if self._newest is None or record.line > self._newest.line:
+            self._newest = record
+        if not (in_exchange and self._belongs(record, body)):
+            self._end_exchange()
+            parent = START if parent_id is None else self._resolve(places[parent_id])
+            boundary = self._boundaries.get(parent_id or "")
+            if record.is_compact_summary:
+                places[uuid] = self._compact(parent, boundary, record, _text(body))
+                return
+            if boundary:
+                parent = self._compact(parent, boundary, boundary, None)
+            if record.type != "assistant":
+                places[uuid] = self._add_alone(parent, record, body)
+                return
+            self._parent, self._unanswered = parent, 0
+        self._lines.append((record, body))
+        self._members.append(uuid)
+        places[uuid] = _IN_EXCHANGE
+        if not isinstance(body.content, str):
+            for block in body.content:
+                kind = block.get("type")
+                self._unanswered += (kind == "tool_use") - (kind == "tool_result")
+
+    def _belongs(self, record: Record, body: Body) -> bool:
+        if record.type == "assistant":
+            return body.id is not None and body.id == self._lines[0][1].id
+        if record.is_compact_summary:
+            return False
+        is_injected = record.is_meta or record.type == "attachment"  # such as a skill's text
+        return _has_result(body) or bool(
+            is_injected and (self._unanswered > 0 or self._lines[-1][0].type != "assistant")
+        )
+
+    def _place_aside(self, record: Record, parent_id: str | None, in_exchange: bool) -> None:
+        """A line that is no message passes its children on to its parent."""
+        uuid, is_boundary = record.own_id, record.subtype == "compact_boundary"
+        self._asides.add(uuid)
+        if in_exchange and not (is_boundary or record.microcompact_metadata):
+            self._members.append(uuid)
+            self.places[uuid] = _IN_EXCHANGE
+            return
+        if in_exchange or is_boundary:
+            self._end_exchange()
+        if parent_id is not None:
+            place = self.places[parent_id]
+        else:
+            place = self.tree.leaf if is_boundary else START
+        if is_boundary:
+            self._boundaries[uuid] = record
+        elif parent_id in self._boundaries:
+            self._boundaries[uuid] = self._boundaries[parent_id]
+        elif record.microcompact_metadata:
+            place = self._prune(place, record, record.microcompact_metadata)
+        self.places[uuid] = place
+
+    def _stand_in_parent(self, uuid: str) -> str | None:
+        """The line before, for one whose parent is not in the file."""
+        before = self._before.get(uuid)
+        if before is None or before in self.places:
+            return before
+        return self._newest.uuid if self._newest else None
+
+    def _repeat(self, uuid: str, parent_id: str | None) -> None:
+        """Old lines that are written again behind a compaction lead on from there."""
+        self._reader.report.ignored["repeated line"] += 1
+        self._end_exchange()
+        if parent_id is not None:
+            place, window_of = self.places[parent_id], self.tree.window_of
+            if window_of(place) > window_of(self.places[uuid]):
+                self.places[uuid] = place
+
+    def _resolve(self, place: int) -> int:
+        while place in self._moved:
+            place = self._moved[place]
+        return place
+
+    def _add_alone(self, parent: int, record: Record, body: Body) -> int:
+        tree = self.tree
+        if not (_has_result(body) and parent != START and tree.is_on_path(parent, tree.leaf)):
+            return self._add_user(parent, record, body)
+        leaf = tree.leaf  # A result that comes after the user has gone on is no branch.
+        self._moved[leaf] = self._add_user(leaf, record, body)
+        return tree.leaf
+
+    def _add_user(self, parent: int, record: Record, body: Body) -> int:
+        data = {"role": "user", "content": body.content}
+        place = self._add(parent, record, data, Details(time=time_of(record.timestamp)))
+        if not isinstance(body.content, str):
+            for block in body.content:
+                if block["type"] == "tool_result":
+                    self._results[block["tool_use_id"]] = place
+        return place
+
+    def _add(self, parent: int, record: Record, data: Any, details: Details) -> int:
+        try:
+            return self.tree.add_json(parent, record.own_id, FORMAT, data, details)
+        except InvalidInputError:
+            self._reader.line = record.line
+            raise
+
+    def _end_exchange(self) -> None:
+        """Store the reply as one message, and then what answered it."""
+        lines, place, counted = self._lines, self._parent, None
+        if not lines:
+            return
+        owners = []
+        while lines:
+            end = self._stored_length(place, lines) if self._is_stored else len(lines)
+            piece, lines = lines[:end], lines[end:]
+            reply = [line for line in piece if line[0].type == "assistant"]
+            place, counted = self._add_reply(place, reply, counted)
+            first = place
+            for record, body in piece:
+                if record.type != "assistant":
+                    place = self._add_user(place, record, body)
+                owners.append((record.own_id, first if record.type == "assistant" else place))
+        for uuid in self._members:
+            self.places[uuid] = place
+        for uuid, own in owners:
+            if own != place:
+                self._own[uuid] = own
+        self._lines, self._members = [], []
+
+    def _stored_length(self, parent: int, lines: list[Line]) -> int:
+        """How many lines an earlier import took for the whole exchange. The rest continue it."""
+        assert self._is_stored
+        starts = [i for i, (record, _) in enumerate(lines) if record.type == "assistant"]
+        ends = [*starts[1:], len(lines)]
+        for count in range(len(starts), 0, -1):
+            reply = [lines[i] for i in starts[:count]]
+            content = encode_parsed(_joined(reply))
+            if self._is_stored(self.tree.id_for(parent, reply[-1][0].own_id, content)):
+                return ends[count - 1]
+        self._is_stored = None
+        return len(lines)
+
+    def _add_reply(
+        self, parent: int, reply: list[Line], counted: Usage | None
+    ) -> tuple[int, Usage | None]:
+        """Every line repeats the usage so far. `counted` is what an earlier piece has of it."""
+        record, body = reply[-1]
+        usage = total = body.usage.usage() if body.usage else None
+        if counted:
+            more = total.output - counted.output if total else 0
+            usage = Usage(output=more) if more > 0 else None
+        details = Details(
+            time=time_of(record.timestamp),
+            model=None if body.model == _NO_MODEL else body.model,
+            finish_reason=body.stop_reason,
+            usage=usage,
+        )
+        place = self._add(parent, record, _joined(reply), details)
+        if record.is_api_error_message:  # Shown to the user, and never sent.
+            self.tree.excluded.append(self.tree.ids[place])
+        return place, total or counted
+
+    def _prune(self, parent: int, record: Record, cleared: Boundary) -> int:
+        self._end_exchange()
+        parent = self._resolve(parent)
+        places = [self._results[i] for i in cleared.compacted_tool_ids if i in self._results]
+        if not places:
+            return parent
+        prune = Prune(self.tree.ids_of(dict.fromkeys(places)), _CLEARED)
+        place = self.tree.add_state(
+            parent, record.own_id, "prune", prune, time_of(record.timestamp)
+        )
+        if parent != START:
+            self._moved[parent] = place
+        return place
+
+    def _compact(
+        self, parent: int, boundary: Record | None, record: Record, summary: str | None
+    ) -> int:
+        tree = self.tree
+        if boundary is None and parent == START:
+            parent = tree.leaf
+        about = (boundary and boundary.compact_metadata) or Boundary()
+        kept = self._preserved(about, parent)
+        is_tail = bool(kept) and len(list(tree.upwards(parent, kept[0]))) == len(kept)
+        segment = about.preserved_messages or about.preserved_segment
+        if segment and boundary and segment.anchor_uuid == boundary.uuid:
+            is_tail = False  # These go before the summary.
+        place = tree.add_compaction(
+            parent,
+            record.own_id,
+            time_of(record.timestamp),
+            summary=summary,
+            first_kept_id=tree.ids[kept[0]] if is_tail else None,
+            kept_ids=() if is_tail else tree.ids_of(kept),
+            tokens_before=about.pre_tokens,
+            tokens_after=about.post_tokens,
+            trigger=about.trigger or "manual",
+        )
+        if is_tail:
+            self._moved[parent] = place  # Later lines may name the last kept one as their parent.
+        else:
+            self._results.clear()
+        return place
+
+    def _preserved(self, about: Boundary, parent: int) -> list[int]:
+        """The entries on the path that the compaction keeps, oldest first."""
+        places = self.places
+        if about.preserved_messages:
+            uuids = (u for u in about.preserved_messages.uuids if u not in self._asides)
+            wanted = {self._own.get(u, places[u]) for u in uuids if u in places}
+            first = min(wanted, default=parent + 1)
+            return sorted(wanted.intersection(self.tree.upwards(parent, first)))
+        segment = about.preserved_segment
+        if not (segment and segment.head_uuid in places and segment.tail_uuid in places):
+            return []
+        head = segment.head_uuid
+        first = self._own.get(head, places[head]) + (head in self._asides)
+        last = self._resolve(places[segment.tail_uuid])
+        return sorted(place for place in self.tree.upwards(parent, first) if place <= last)
+
+
+def _joined(reply: list[Line]) -> dict[str, Any]:
+    content = reply[0][1].content
+    if len(reply) > 1:
+        content = [block for _, body in reply for block in _blocks(body)]
+    return {"role": "assistant", "content": content}
+
+
+def _blocks(body: Body) -> list[dict[str, Any]]:
+    content = body.content
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _text(body: Body) -> str:
+    return "\n".join(str(block["text"]) for block in _blocks(body) if "text" in block)
+
+
+def _has_result(body: Body) -> bool:
+    return not isinstance(body.content, str) and any(
+        block.get("type") == "tool_result" for block in body.content
+    )

@@ -1,0 +1,100 @@
+"""Running an import: reading each file, and storing its conversations in shared commits."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from sessiontree import Repository, Sync
+from sessiontree.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
+from sessiontree.importers.job import Job
+from sessiontree.importers.reading import Reader
+from sessiontree.importers.recognition import recognise
+from sessiontree.importers.report import (
+    FileReport,
+    ImportedSession,
+    ImportProblem,
+    ImportReport,
+    Status,
+)
+from sessiontree.importers.sources import READ_ERRORS, Source, Sources, reason
+from sessiontree.importers.spool import MEMORY_BYTES
+from sessiontree.transfer import Transfer
+
+Progress = Callable[[int, int], object]
+
+_SESSIONS_PER_COMMIT = 200
+_KNOWN_FORMATS = "Claude Code, Codex, pi, ChatGPT, plain messages or a sessiontree export"
+
+
+class Import:
+    def __init__(self, repo: Repository[Sync], progress: Progress | None) -> None:
+        self._repo = repo
+        self._progress = progress or (lambda done, total: None)
+        self._done = self._shown = self._total = 0
+        self._waiting: list[tuple[Transfer, FileReport]] = []
+        self._waiting_bytes = 0
+
+    def run(self, paths: Iterable[Path]) -> ImportReport:
+        with ExitStack() as stack:
+            sources = Sources(paths, self._repo.path, stack)
+            report = ImportReport(sources.unread)
+            self._total = sum(source.size for source in sources.files)
+            for source in sources.files:
+                report.files.append(self._read(sources, source))
+                self._done += source.size
+                self._show(0)
+            self._commit()
+        return report
+
+    def _read(self, sources: Sources, source: Source) -> FileReport:
+        report, reader = FileReport(source.path), None
+        try:
+            with source.open() as (file, position):
+                reader = Reader(file, report, lambda: self._show(min(position(), source.size)))
+                self._take(Job(self._repo, sources, source, reader, report))
+        except (InvalidInputError, *READ_ERRORS) as error:
+            if isinstance(error, StoreError):  # A lock's timeout is an OSError too.
+                raise
+            line = reader.line if reader and isinstance(error, InvalidInputError) else 0
+            report.errors.append(ImportProblem(source.path, line or None, reason(error)))
+        return report
+
+    def _take(self, job: Job) -> None:
+        format = recognise(job.reader)
+        if format is None:
+            if job.source.is_named and job.source.size:
+                job.reader.line = 0
+                raise InvalidInputError(f"this is not a transcript of {_KNOWN_FORMATS}")
+            return
+        job.report.format = format.NAME
+        for transfer in format.read(job):
+            self._waiting.append((transfer, job.report))
+            self._waiting_bytes += transfer.entries.size
+            if self._waiting_bytes > MEMORY_BYTES or len(self._waiting) >= _SESSIONS_PER_COMMIT:
+                self._commit()
+
+    def _commit(self) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if not waiting:
+            return
+        outcomes = self._repo.atomic(lambda repo: [_merge(repo, each) for each, _ in waiting])
+        for (transfer, report), outcome in zip(waiting, outcomes, strict=True):
+            if isinstance(outcome, ImportedSession):
+                report.sessions.append(outcome)
+            else:
+                message = f"session {transfer.id or transfer.key}: {outcome}"
+                report.errors.append(ImportProblem(report.path, None, message))
+
+    def _show(self, within_file: int) -> None:
+        if self._done + within_file > self._shown:  # Each file's start is read twice.
+            self._shown = self._done + within_file
+            self._progress(self._shown, self._total)
+
+
+def _merge(repo: Repository[Sync], transfer: Transfer) -> ImportedSession | Exception:
+    try:
+        merged = repo.merge(transfer)
+    except (InvalidInputError, ConflictError, NotFoundError) as error:
+        return error
+    status: Status = "created" if merged.created else "updated" if merged.changed else "unchanged"
+    return ImportedSession(merged.session_id, transfer.title, status, merged.entries_added)

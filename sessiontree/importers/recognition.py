@@ -1,0 +1,62 @@
+"""Telling a file's format from its first records."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from sessiontree.errors import InvalidInputError
+from sessiontree.importers import chatgpt, claude_code, codex, native, pi, plain
+from sessiontree.importers.reading import NotJsonError, Reader, parse
+
+_LINE_FORMATS = (native, codex, claude_code, pi, chatgpt, plain)
+_VALUE_FORMATS = (chatgpt, plain)
+_RECORDS_LOOKED_AT = 20
+
+_decoder = msgspec.json.Decoder()
+
+
+def recognise(reader: Reader) -> ModuleType | None:
+    """The module that reads the file, or None if it is no transcript."""
+    head = reader.head()
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    if not text.startswith(("{", "[")):
+        return _by_lines(reader) if "\n{" in text else None
+    if not json.detect_encoding(head).startswith("utf-8"):
+        raise InvalidInputError(f"it is in {json.detect_encoding(head)}: save it as UTF-8")
+    if (
+        text.startswith("{")
+        and text[1:].lstrip(" \t").startswith('"')
+        and (found := _by_lines(reader))
+    ):
+        return found
+    return _first_match(islice(reader.values(), _RECORDS_LOOKED_AT), _VALUE_FORMATS)
+
+
+def _by_lines(reader: Reader) -> ModuleType | None:
+    found = _first_match(_whole_lines(reader), _LINE_FORMATS)
+    reader.has_lines = found is not None
+    return found
+
+
+def _whole_lines(reader: Reader) -> Iterator[Any]:
+    """Damage is passed over here. The format's reader reports it."""
+    for line in islice(reader.lines(), _RECORDS_LOOKED_AT):
+        try:
+            yield parse(line, _decoder)
+        except NotJsonError:
+            if reader.line == 1 and line.rstrip().endswith((b",", b"[", b"{")):
+                return  # One value over many lines, some of which may be values themselves.
+
+
+def _first_match(records: Iterator[Any], formats: tuple[ModuleType, ...]) -> ModuleType | None:
+    for record in records:
+        if isinstance(record, list):
+            record = {"messages": record}
+        for format in formats if isinstance(record, dict) else ():
+            if format.recognises(record):
+                return format
+    return None

@@ -1,0 +1,79 @@
+"""What it takes to write an importer or exporter: the values of `repo.merge`, and their checks."""
+
+from typing import Any
+
+import msgspec
+
+from sessiontree import formats
+from sessiontree.errors import InvalidInputError
+from sessiontree.model import state
+from sessiontree.model.ids import to_datetime, to_microseconds
+from sessiontree.model.message import Role
+from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.parts import Content, Opaque, Part
+from sessiontree.model.records import Node
+from sessiontree.model.state import Compaction, Inline, Prune
+from sessiontree.model.transfer import Merged, Transfer
+from sessiontree.model.values import MAX_BYTES, MAX_DEPTH, clean_text, encode
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_DEPTH",
+    "NEUTRAL",
+    "Compaction",
+    "Content",
+    "Inline",
+    "Merged",
+    "NewEntry",
+    "Node",
+    "Opaque",
+    "Part",
+    "Prune",
+    "Role",
+    "Transfer",
+    "checked_body",
+    "clean_text",
+    "encode_parsed",
+    "to_datetime",
+    "to_microseconds",
+]
+
+_SHAPES: dict[str, type] = {
+    "clip": state.Clip,
+    "compaction": state.Compaction,
+    "facts": state.Facts,
+    "model": state.ModelInfo,
+    "pin": state.Pin,
+    "prune": state.Prune,
+}
+_LONGEST_COUNTED = 8192  # Past this, walking the value is quicker than counting in its text.
+_encode = msgspec.json.Encoder().encode
+
+
+def checked_body(kind: str, format: str, data: Any) -> tuple[bytes, Role | None]:
+    """Encode parsed JSON as the body of an entry of this kind, and give a message's role."""
+    body = encode_parsed(data)
+    if kind == "message":
+        return body, formats.read(format, data).role
+    if kind in _SHAPES:
+        try:
+            value: object = msgspec.json.decode(body, type=_SHAPES[kind])
+        except msgspec.ValidationError as error:
+            raise InvalidInputError(f"the {kind} is not valid: {error}", field=kind) from error
+        for inline in value.replacement if isinstance(value, Compaction) else ():
+            formats.read(inline.format, inline.data)
+    return body, None
+
+
+def encode_parsed(value: Any) -> bytes:
+    """Encode what came from a JSON parser, which needs no check but for size and nesting."""
+    try:
+        body = _encode(value)
+    except (UnicodeEncodeError, RecursionError):
+        return encode(value, "message")
+    size = len(body)
+    if size <= 2 * MAX_DEPTH or (
+        size <= _LONGEST_COUNTED and body.count(b"{") + body.count(b"[") <= MAX_DEPTH
+    ):
+        return body
+    return encode(value, "message")
