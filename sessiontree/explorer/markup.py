@@ -1,0 +1,97 @@
+"""Untrusted Markdown as HTML that runs nothing and loads nothing."""
+
+from collections.abc import Sequence
+from functools import cache
+from html import escape
+from itertools import groupby
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from pygments import lexers, token
+from pygments.lexer import Lexer
+
+LONGEST_MARKDOWN = 100_000
+_LONGEST_CODE = 20_000
+_LONGEST_CODE_LINE = 500  # Some lexers take quadratic time over one line.
+_LINK_SCHEMES = ("https://", "http://", "mailto:")
+
+# The first match wins. The classes are those of style/prose.css.
+_COLOURS = (
+    (token.Comment, "c"),
+    (token.Keyword, "k"),
+    (token.Operator.Word, "k"),
+    (token.String, "s"),
+    (token.Number, "n"),
+    (token.Name.Builtin, "n"),
+    (token.Name.Attribute, "n"),
+    (token.Name.Function, "f"),
+    (token.Name.Class, "f"),
+    (token.Name.Decorator, "f"),
+    (token.Name.Tag, "f"),
+    (token.Generic.Subheading, "f"),
+    (token.Generic.Inserted, "add"),
+    (token.Generic.Deleted, "del"),
+)
+
+
+def to_html(markdown: str) -> str:
+    html: str = _parser().render(markdown)
+    return html
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
+    parser.validateLink = _is_web_link  # type: ignore[method-assign]
+    parser.disable("reference")  # A definition is invisible, and each use would repeat its URL.
+    parser.add_render_rule("image", _image_as_link)
+    for rule in ("th_open", "td_open"):
+        parser.add_render_rule(rule, _aligned_cell)
+    return parser
+
+
+def _is_web_link(url: str) -> bool:
+    return url.lower().startswith(_LINK_SCHEMES)
+
+
+def _image_as_link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    image = tokens[index]
+    source = escape(str(image.attrs["src"]))
+    return f'<a class="remote" href="{source}">{escape(image.content) or source}</a>'
+
+
+def _aligned_cell(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """The page's policy forbids the `style` attribute that a cell has by default."""
+    cell = tokens[index]
+    side = str(cell.attrs.get("style", "")).removeprefix("text-align:")
+    return f'<{cell.tag} class="{side}">' if side else f"<{cell.tag}>"
+
+
+def _highlighted(code: str, language: str, _: str) -> str:
+    """An empty result leaves the code to be escaped as it is."""
+    name = language.lower()
+    if name not in _languages() or len(code) > _LONGEST_CODE:
+        return ""
+    if max(map(len, code.split("\n"))) > _LONGEST_CODE_LINE:
+        return ""
+    spans = []
+    for colour, run in groupby(_lexer(name).get_tokens(code), lambda pair: _colour(pair[0])):
+        text = escape("".join([text for _, text in run]), quote=False)
+        spans.append(f"<span class={colour}>{text}</span>" if colour else text)
+    return "".join(spans)
+
+
+@cache
+def _languages() -> frozenset[str]:
+    return frozenset(name for _, names, _, _ in lexers.get_all_lexers(False) for name in names)
+
+
+@cache
+def _lexer(name: str) -> Lexer:
+    return lexers.get_lexer_by_name(name, stripnl=False)
+
+
+@cache
+def _colour(kind: Any) -> str | None:
+    return next((colour for family, colour in _COLOURS if kind in family), None)
