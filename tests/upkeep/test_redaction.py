@@ -12,8 +12,7 @@ from sessiontree import (
     Reasoning,
     errors,
 )
-from sessiontree.model.new_entry import NewEntry
-from sessiontree.model.records import Transfer
+from sessiontree.transfer import NewEntry, Transfer
 from tests.provider_rules import CHECKERS, problems
 from tests.upkeep.probes import in_another_process, indexed_words, on_disk
 

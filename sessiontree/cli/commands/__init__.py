@@ -1,0 +1,1 @@
+"""The commands. Each is found by its name and the suffix `_command`."""
