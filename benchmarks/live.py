@@ -65,6 +65,7 @@ async def stalls(file):
             f"context().render({format!r})": from_context(lambda c, f=format: c.render(f))
             for format in (FORMAT, "anthropic", "openai-chat")
         },
+        "render('anthropic')": lambda repo, session: session.render("anthropic"),
         "context().tokens": from_context(lambda context: context.tokens),
         "context().messages": from_context(lambda context: context.messages),
         "extend() by 1,000": lambda repo, session: session.extend(transcript, format=FORMAT),

@@ -86,7 +86,7 @@ class Agent:
         if (await session.history(limit=1))[0].message.interrupted:
             await session.pop()  # Ask again. The partial reply stays, as a branch.
         await session.compact_if_needed(self.summarize)
-        request = (await session.context()).render("openai-chat")
+        request = await session.render("openai-chat")
         async with (
             session.stream() as reply,
             self.client.chat.completions.stream(

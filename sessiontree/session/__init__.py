@@ -8,9 +8,10 @@ from msgspec import UNSET, UnsetType
 from sessiontree.errors import InvalidInputError
 from sessiontree.model.ids import new_id, parse_session_id
 from sessiontree.modes import Async, M, Sync, operation, scope
-from sessiontree.session.context import ContextOperations, ContextWrites
+from sessiontree.session.context import ContextOperations
 from sessiontree.session.loops import LoopGuard
 from sessiontree.session.reads import TreeReads
+from sessiontree.session.shaping import ContextWrites
 from sessiontree.session.steps import Collector, Expected, Step
 from sessiontree.session.stream import Streaming
 from sessiontree.session.turn import Turns

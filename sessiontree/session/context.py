@@ -30,7 +30,6 @@ from sessiontree.model.values import Value, clean_text
 from sessiontree.modes import M, operation
 from sessiontree.session.base import SessionBase
 from sessiontree.session.inputs import from_message
-from sessiontree.session.shaping import ContextWrites as ContextWrites
 from sessiontree.session.shaping import current_window, install, option, prune_now, reshape
 from sessiontree.session.steps import Expected, Step
 from sessiontree.storage import edits, entries, paths, usage, views
@@ -74,6 +73,11 @@ class ContextOperations(SessionBase[M]):
         return Context(await self._read(lambda head: views.window(head, head.leaf_or(at))))
 
     @operation
+    async def render(self, format: str) -> dict[str, Any]:
+        """`context().render(format)`, with all of the work done off the event loop."""
+        return await self._read(lambda head: Context(current_window(head)).render(format))
+
+    @operation
     async def windows(self) -> list[WindowInfo]:
         """The compactions on the current path, oldest first."""
 
@@ -112,8 +116,8 @@ class ContextOperations(SessionBase[M]):
         policy = option(policy, CompactionPolicy, "policy")
         if keep_last is not None:
             policy = replace(policy, keep_last=keep_last, max_messages=None)
-        window = await self._read(Step(current_window, expected_leaf)._run)
-        plan = compaction.plan(window, policy, "manual")
+        look = Step(lambda h: compaction.plan(current_window(h), policy, "manual"), expected_leaf)
+        plan = await self._read(look._run)
         if isinstance(plan, Compacted):
             return plan
         summary = await self._summarized(plan.steps(), summarize)
@@ -132,24 +136,13 @@ class ContextOperations(SessionBase[M]):
         The limits are the policy's, or those given to `set_model`. Call it before each request.
         """
         policy = option(policy, CompactionPolicy, "policy")
-        window = await self._read(Step(current_window, expected_leaf)._run)
-        trigger = compaction.trigger_of(window, policy)
-        if trigger is None:
-            return compaction.unchanged(window, policy.estimator, "not_needed")
-        prune, pruned, planned_on = None, Pruned(), window
-        if trigger == "tokens":
-            limit = compaction.limit_of(window, policy)
-            prune, pruned = plan_prune(window, policy, limit)
-        if prune and limit:
-            planned_on = compaction.preview(window, "prune", prune)
-            # An estimate misses what the reported usage included, such as tool definitions.
-            rest = compaction.tokens_of(window, policy.estimator) - pruned.tokens_freed
-            if rest <= limit and compaction.trigger_of(planned_on, policy) is None:
-                return await self._write(Step(lambda h: _prune(h, policy), expected_leaf)._run)
-        planned = compaction.plan(planned_on, policy, trigger)
-        if isinstance(planned, Compacted):
-            return compaction.unchanged(window, policy.estimator, planned.outcome)
-        plan = replace(planned, window=window)
+        look = Step(lambda head: _needs(current_window(head), policy), expected_leaf)
+        needs = await self._read(look._run)
+        if isinstance(needs, Compacted):
+            return needs
+        plan, prune, pruned = needs
+        if plan is None:
+            return await self._write(Step(lambda head: _prune(head, policy), expected_leaf)._run)
         summary = await self._summarized(plan.steps(), summarize)
         step = Step(lambda head: _commit(head, plan, summary, prune, pruned), expected_leaf)
         return await self._write(step._run)
@@ -218,29 +211,58 @@ class ContextOperations(SessionBase[M]):
         the model the same context, and else all of it.
         """
 
-        def look(head: Head) -> tuple[Window, _Response | None]:
+        def look(head: Head) -> dict[str, Any]:
             response = head.db.cache.get((head.id, "response"), head.erasures)
             holds = response and (response.model, response.revision) == (model, head.revision)
-            return current_window(head), response if holds else None
+            window = current_window(head)
+            if not holds or (new := input_after(window, response.seq)) is None:
+                return Context(window).render(openai_responses.FORMAT)
+            return {"previous_response_id": response.id, "input": new}
 
-        window, response = await self._read(look)
-        new = input_after(window, response.seq) if response else None
-        if response is None or new is None:
-            return Context(window).render(openai_responses.FORMAT)
-        return {"previous_response_id": response.id, "input": new}
+        return await self._read(look)
 
     async def _summarized(self, steps: Steps, summarize: Summarizer) -> str:
-        prompt = next(steps)
-        while True:
+        call = self._runner.call  # Writing the prompts takes long enough to hold up an event loop.
+        text, is_summary = await call(_resume, steps, None)
+        while not is_summary:
             try:
-                answer = await self._runner.call(summarize, prompt)
+                answer = await call(summarize, text)
             except Exception as error:
                 problem = f"the summariser raised {error!r}"
                 raise SummaryError(problem, session_id=self._id) from error
-            try:
-                prompt = steps.send(answer)
-            except StopIteration as finished:
-                return str(finished.value)
+            text, is_summary = await call(_resume, steps, answer)
+        return text
+
+
+def _needs(
+    window: Window, policy: CompactionPolicy
+) -> Compacted | tuple[Plan | None, Prune | None, Pruned]:
+    """Why nothing is to be done, or what is: a prune if there is no plan."""
+    trigger = compaction.trigger_of(window, policy)
+    if trigger is None:
+        return compaction.unchanged(window, policy.estimator, "not_needed")
+    prune, pruned, planned_on = None, Pruned(), window
+    if trigger == "tokens":
+        limit = compaction.limit_of(window, policy)
+        prune, pruned = plan_prune(window, policy, limit)
+    if prune and limit:
+        planned_on = compaction.preview(window, "prune", prune)
+        # An estimate misses what the reported usage included, such as tool definitions.
+        rest = compaction.tokens_of(window, policy.estimator) - pruned.tokens_freed
+        if rest <= limit and compaction.trigger_of(planned_on, policy) is None:
+            return None, prune, pruned
+    planned = compaction.plan(planned_on, policy, trigger)
+    if isinstance(planned, Compacted):
+        return compaction.unchanged(window, policy.estimator, planned.outcome)
+    return replace(planned, window=window), prune, pruned
+
+
+def _resume(steps: Steps, answer: str | None) -> tuple[str, bool]:
+    """The next prompt, or the summary and True."""
+    try:
+        return steps.send(answer), False
+    except StopIteration as finished:
+        return str(finished.value), True
 
 
 def _prune(head: Head, policy: CompactionPolicy) -> Compacted:

@@ -73,7 +73,8 @@ def _contents(db: Connection) -> Iterator[Problem]:
 
 def _check_compaction(db: Connection, entry: Entry) -> None:
     compaction, place = entry.body_as(Compaction), paths.at(db, entry.seq)
-    for entry_id in filter(None, (compaction.first_kept_id, *compaction.kept_ids)):
+    kept_ids = (compaction.first_kept_id, *compaction.kept_ids, *compaction.instruction_ids)
+    for entry_id in filter(None, (*kept_ids, *(pin.entry_id for pin in compaction.pins))):
         kept = paths.find(db, entry_id)
         if kept is None or not paths.is_ancestor(db, kept, place):
             raise entry.damaged(ValueError(f"it keeps {entry_id!r}, which is not on its path"))

@@ -127,3 +127,8 @@ def test_a_snapshot_sees_one_moment_and_cannot_write(path, sync_repo, sync_sessi
 async def test_run_lends_a_blocking_twin(repo, session):
     await session.run(lambda twin: twin.append(Message.user("a")))
     assert await repo.run(lambda twin: texts(twin.get(session.id).history())) == ["a"]
+
+
+async def test_render_gives_the_contexts_request(session):
+    await session.extend(said("a", "b", "c"))
+    assert await session.render("anthropic") == (await session.context()).render("anthropic")
