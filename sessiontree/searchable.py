@@ -13,21 +13,22 @@ from sessiontree.errors import DamagedError
 from sessiontree.model.parts import Instructions, Opaque, Text, ToolCall, ToolResult
 from sessiontree.model.values import decode
 
+# These two patterns are slow to compile, so that waits for their first use.
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, in which spaces do not delimit words, and emoji.
-_UNSPACED = re.compile(
+_UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\U00020000-\U0003ffff\u2600-\u27bf\U0001f300-\U0001faff]"
 )
 # Latin, Greek and Cyrillic accents; what Hebrew, Arabic and Hindi writers may leave out; the soft
 # hyphen, joiners and variation selectors.
-_OPTIONAL = re.compile(
+_OPTIONAL = (
     "[\u0300-\u036f\u1dc0-\u1dff\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u093c"
     "\u00ad\u200c\u200d\ufe00-\ufe0f]"
 )
 _STROKED = str.maketrans("øłđħ\N{LATIN SMALL LETTER DOTLESS I}", "oldhi")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
-_LETTER = "0-9A-Za-z\x80-\U0010ffff"  # of folded text, where every separator is ASCII
-_WORD = re.compile(f"[{_LETTER}]+")
+_SEPARATORS = r"\x00-/:-@\[-`{-\x7f"  # of folded text, where all that is not ASCII is a letter
+_WORD = re.compile(f"[^{_SEPARATORS}]+")
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HUMP = re.compile("[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
@@ -38,7 +39,7 @@ _READABLE_KEYS = frozenset(
     ("arguments", "code", "command", "output", "query", "stderr", "stdout", "text", "title", "url")
 )
 
-_SNIPPET_BEFORE, _SNIPPET_LENGTH = 60, 200
+_SNIPPET_BEFORE, _SNIPPET_LENGTH, _SNIPPET_SLACK = 60, 200, 20
 
 
 def searchable_text(entry: Entry) -> str:
@@ -86,15 +87,17 @@ def phrases(query: str) -> list[list[str]]:
 def snippet(text: str, query: str) -> str:
     """One line of `text` around the longest piece of `query`, which says the most."""
     folded = fold(text)
-    phrase = f"[^{_LETTER}]*".join(max(phrases(query), key=lambda words: len("".join(words))))
+    phrase = f"[{_SEPARATORS}]*".join(max(phrases(query), key=lambda words: len("".join(words))))
     flags = re.IGNORECASE | re.ASCII
-    whole = re.search(f"(?<![{_LETTER}]){phrase}(?![{_LETTER}])", folded, flags)
+    whole = re.search(f"(?<![^{_SEPARATORS}]){phrase}(?![^{_SEPARATORS}])", folded, flags)
     match = whole or re.search(phrase, folded, flags)
     place = _unfolded_offset(text, match.start()) if match else 0
     start = max(place - _SNIPPET_BEFORE, 0)
     if start and (space := re.search(r"\s", text[start:place])):
         start += space.end()
     end = start + _SNIPPET_LENGTH
+    if end < len(text):
+        end = max(text.rfind(" ", end - _SNIPPET_SLACK, end), 0) or end
     return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
 
 
@@ -124,7 +127,7 @@ class _Folding(dict[int, str]):
     """A table for `str.translate` that fills itself."""
 
     def __missing__(self, code: int) -> str:
-        bare = _OPTIONAL.sub("", unicodedata.normalize("NFD", chr(code).casefold()))
+        bare = re.sub(_OPTIONAL, "", unicodedata.normalize("NFD", chr(code).casefold()))
         letters = unicodedata.normalize("NFC", bare).translate(_STROKED)
         self[code] = "".join(map(_for_tokenizer, letters))
         return self[code]
@@ -132,7 +135,7 @@ class _Folding(dict[int, str]):
 
 def _for_tokenizer(character: str) -> str:
     """FTS5 splits words at vowel signs and drops emoji, so private-use letters stand for those."""
-    category, unspaced = unicodedata.category(character)[0], _UNSPACED.match(character)
+    category, unspaced = unicodedata.category(character)[0], re.match(_UNSPACED, character)
     if category not in "LNM" and not unspaced:
         return " "
     letter = character if category in "LN" else chr(0xF0000 + ord(character) % 0xFFFE)

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 
 import click
@@ -119,6 +119,10 @@ def confirm(question: str) -> None:
         note()
     if not agreed:
         raise Failure("nothing was erased: answer y, or pass --yes")
+
+
+def spinner(title: str) -> AbstractContextManager[object]:
+    return console(stderr=True).status(title) if sys.stderr.isatty() else nullcontext()
 
 
 @contextmanager

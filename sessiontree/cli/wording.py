@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,11 +15,14 @@ from sessiontree import (
     Image,
     Message,
     Reasoning,
+    Repository,
     SessionInfo,
+    Sync,
+    Text,
     ToolCall,
     ToolResult,
 )
-from sessiontree.errors import DamagedError
+from sessiontree.errors import DamagedError, NotFoundError
 from sessiontree.transfer import Compaction, Opaque, Part
 
 ID_STYLE = "yellow"
@@ -28,7 +32,10 @@ ROLE_STYLES = {
     "tool": "cyan",
     "compaction": "bold magenta",
 }
-_PREVIEW_LENGTH = 160
+_PREVIEW_LENGTH, _NAME_LENGTH = 160, 80
+_OPENING_ENTRIES = 12
+# What coding agents send in the user's name.
+_INJECTED = re.compile(r"\s*(</?[\w-]+[ >]|# AGENTS\.md|Caveat: |$)")
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -50,23 +57,26 @@ def age(moment: datetime) -> str:
     return next(ages, "just now")
 
 
-def session_name(info: SessionInfo) -> str:
-    return one_line(info.title or info.key or "") or "(untitled)"
+def session_name(repo: Repository[Sync], info: SessionInfo) -> str:
+    """Its title, else a key that a person chose, else how it begins."""
+    is_imported = (info.key or "").startswith(f"{info.agent}:")
+    name = info.title or (None if is_imported else info.key) or _opening(repo, info)
+    return one_line(name or info.key or "", _NAME_LENGTH) or "(untitled)"
 
 
 def session_record(info: SessionInfo) -> dict[str, Any]:
     return {name: value for name, value in asdict(info).items() if name != "cursor"}
 
 
-def one_line(text: str) -> str:
-    words = " ".join(text[: 10 * _PREVIEW_LENGTH].split())
-    return words if len(words) <= _PREVIEW_LENGTH else words[: _PREVIEW_LENGTH - 1] + "…"
+def one_line(text: str, length: int = _PREVIEW_LENGTH) -> str:
+    words = " ".join(text[: 10 * length].split())
+    return words if len(words) <= length else words[: length - 1] + "…"
 
 
 def preview(entry: Entry) -> str:
     try:
         if entry.kind == "message":
-            return one_line(_gist(entry.message))
+            return one_line(_gist(entry.message)) or "(empty)"
         if entry.kind == "compaction":
             return _window(entry.body_as(Compaction))
         return one_line(entry.data["name"] if entry.kind == "model" else as_text(entry.data))
@@ -90,6 +100,20 @@ def part_text(part: Part) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _opening(repo: Repository[Sync], info: SessionInfo) -> str | None:
+    """The first thing that the user typed, if it comes early."""
+    with suppress(DamagedError, NotFoundError):
+        session, entry_id = repo.get(info.id), None
+        for _ in range(_OPENING_ENTRIES):
+            if not (children := session.children(entry_id)):
+                break
+            entry_id, message = children[-1].entry_id, children[-1].message
+            for part in message.parts if message.role == "user" else ():
+                if isinstance(part, Text) and not _INJECTED.match(part.text):
+                    return part.text
+    return None
 
 
 def _gist(message: Message) -> str:

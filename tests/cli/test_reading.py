@@ -8,10 +8,10 @@ from tests.upkeep.probes import holding, indexed_words
 
 
 def test_list_gives_a_pipe_one_row_for_each_session(run, sync_repo, chat):
-    sync_repo.create().append(Message.user("no\ttitle\nhere"))
+    sync_repo.create().extend(map(Message.user, ["<setup>x</setup>", "no\ttitle\nhere"]))
     untitled, primes = (row.split("\t") for row in run("list").lines)
     assert (primes[0], primes[2], primes[4]) == (chat.id[-8:], "4", "On primes")
-    assert untitled[4] == "(untitled) no title here"
+    assert untitled[4] == "no title here"
 
 
 def test_list_filters(run, sync_repo, chat):

@@ -1,7 +1,7 @@
 """`delete` and `redact`: the commands that cannot be undone, and so ask first."""
 
 import sys
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 import click
 from msgspec.structs import asdict
@@ -45,13 +45,11 @@ def delete_command(sessions: tuple[str, ...], branch: str | None, yes: bool, as_
 def _delete_sessions(repo: Repository[Sync], sessions: list[Session[Sync]], yes: bool) -> int:
     if not yes:
         for info in (session.info() for session in sessions):
-            terminal.note(
-                (naming.short(info.id), wording.ID_STYLE),
-                f"  {wording.session_name(info)} ({count(info.message_count, 'message')})",
-            )
+            name, size = wording.session_name(repo, info), count(info.message_count, "message")
+            terminal.note((naming.short(info.id), wording.ID_STYLE), f"  {name} ({size})")
         terminal.confirm(f"Erase {count(len(sessions), 'session')} for good?")
-    _drop_viewed_page()
-    return repo.delete(*(session.id for session in sessions))
+    with _erasing():
+        return repo.delete(*(session.id for session in sessions))
 
 
 def _delete_branch(session: Session[Sync], name: str, yes: bool) -> int:
@@ -63,8 +61,8 @@ def _delete_branch(session: Session[Sync], name: str, yes: bool) -> int:
             "this entry and all below it" if on_path else "the whole branch that holds this entry"
         )
         terminal.confirm(f"Erase {what} for good?")
-    _drop_viewed_page()
-    return session.delete_branch(entry_id)
+    with _erasing():
+        return session.delete_branch(entry_id)
 
 
 @options.command("redact")
@@ -90,8 +88,8 @@ def redact_command(names: tuple[str, ...], text: str | None, yes: bool, as_json:
             if entry_id is not None:
                 terminal.note(wording.preview(repo.entry(entry_id)))
             terminal.confirm(f"Redact {_extent(_rehearse(repo, entry_id, text))} for good?")
-        _drop_viewed_page()
-        done = repo.redact(entry_id, text=text)
+        with _erasing():
+            done = repo.redact(entry_id, text=text)
     if as_json:
         terminal.print_json(asdict(done))
         return
@@ -104,10 +102,10 @@ def redact_command(names: tuple[str, ...], text: str | None, yes: bool, as_json:
             terminal.say("  ", (summary_id, wording.ID_STYLE))
 
 
-def _drop_viewed_page() -> None:
-    """It may hold a copy of what is about to be erased."""
+def _erasing() -> AbstractContextManager[object]:
     with suppress(OSError):
-        options.viewed_page().unlink()
+        options.viewed_page().unlink()  # It may hold a copy of what is about to go.
+    return terminal.spinner("Erasing, and rewriting the file")
 
 
 class _Rehearsed(Exception):

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import sessiontree
+from sessiontree import Repository, Sync
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.terminal import Failure
 from sessiontree.cli.wording import count
@@ -26,12 +27,13 @@ def import_command(paths: tuple[str, ...], as_json: bool) -> None:
     """
     store = options.store_path()
     store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with sessiontree.open_sync(store) as repo, terminal.progress_bar("Importing") as advance:
-        report = import_paths(repo, paths, progress=advance)
-    if as_json:
-        terminal.print_json(_record(report))
-    else:
-        _summarise(report)
+    with sessiontree.open_sync(store) as repo:
+        with terminal.progress_bar("Importing") as advance:
+            report = import_paths(repo, paths, progress=advance)
+        if as_json:
+            terminal.print_json(_record(report))
+        else:
+            _summarise(repo, report)
     for problem in report.errors:
         terminal.complain(str(problem))
     if report.errors:
@@ -46,7 +48,7 @@ def _record(report: ImportReport) -> dict[str, Any]:
     return {name: getattr(report, name) for name in totals} | {"files": files}
 
 
-def _summarise(report: ImportReport) -> None:
+def _summarise(repo: Repository[Sync], report: ImportReport) -> None:
     changed = {
         session.session_id: session
         for file in report.files
@@ -57,7 +59,7 @@ def _summarise(report: ImportReport) -> None:
         terminal.line(
             (naming.short(session.session_id), wording.ID_STYLE),
             (f" {f'+{session.entries_added:,}':>7}  ", "green"),
-            wording.one_line(session.title or "(untitled)"),
+            wording.session_name(repo, repo.get(session.session_id).info()),
         )
         for session in list(changed.values())[:_MOST_LISTED]
     )

@@ -58,8 +58,4 @@ def _cells(repo: Repository[Sync], info: SessionInfo) -> Iterator[Piece]:
     yield wording.age(info.updated_at) if for_people else wording.clock(info.updated_at), "dim"
     yield f"{info.message_count:,}" if for_people else str(info.message_count)
     yield wording.one_line(info.agent or "")[:16], "cyan"
-    if info.title or info.key or not info.leaf_id:
-        yield wording.session_name(info) + " (fork)" * bool(info.forked_from)
-    else:
-        last = repo.history(info.leaf_id, limit=1)
-        yield " ".join(["(untitled)", *map(wording.preview, last)]), "dim"
+    yield wording.session_name(repo, info) + " (fork)" * bool(info.forked_from)

@@ -52,15 +52,16 @@ def search_command(
             terminal.print_json([asdict(h) | {"title": infos[h.session_id].title} for h in hits])
             return
         forms = {each: naming.entry_forms(found) for each, found in sessions.items()}
+        names = {each: wording.session_name(repo, info) for each, info in infos.items()}
     rows = [
-        (hit, forms[hit.session_id].get(hit.entry_id, hit.entry_id), infos[hit.session_id])
+        (hit, forms[hit.session_id].get(hit.entry_id, hit.entry_id), names[hit.session_id])
         for hit in hits
     ]
     if not hits:
         terminal.note("Nothing found.")
     elif terminal.is_terminal():
-        for number, (hit, form, info) in enumerate(rows):
-            terminal.print_lines([line()] * bool(number) + [_heading(hit, form, info)])
+        for number, (hit, form, name) in enumerate(rows):
+            terminal.print_lines([line()] * bool(number) + [_heading(hit, form, name)])
             terminal.print_lines([_highlighted(hit.snippet, query)], wrap=True)
     else:
         terminal.print_table((), (list(_fields(*row)) for row in rows))
@@ -75,20 +76,20 @@ def _open() -> Repository[Sync]:
     return options.open_to_read()
 
 
-def _heading(hit: Hit, form: str, info: sessiontree.SessionInfo) -> Text:
+def _heading(hit: Hit, form: str, name: str) -> Text:
     role, others = hit.role or "compaction", len(hit.session_ids) - 1
     shared = f" · also in {wording.count(others, 'other session')}" if others else ""
     return line(
-        (f"{naming.short(info.id)} {form} ", wording.ID_STYLE),
+        (f"{naming.short(hit.session_id)} {form} ", wording.ID_STYLE),
         (role, wording.ROLE_STYLES.get(role, "bold")),
         (f" {wording.age(hit.created_at)}{shared}  ", "dim"),
-        (wording.session_name(info), "bold"),
+        (name, "bold"),
     )
 
 
-def _fields(hit: Hit, form: str, info: sessiontree.SessionInfo) -> Iterator[str]:
-    yield from (naming.short(info.id), form, hit.role or "compaction")
-    yield from (wording.clock(hit.created_at), wording.session_name(info), hit.snippet)
+def _fields(hit: Hit, form: str, name: str) -> Iterator[str]:
+    yield from (naming.short(hit.session_id), form, hit.role or "compaction")
+    yield from (wording.clock(hit.created_at), name, hit.snippet)
 
 
 def _highlighted(snippet: str, query: str) -> Text:

@@ -29,6 +29,7 @@ def show_command(
     with options.open_to_read() as repo:
         found = naming.find_session(repo, session)
         info, end = found.info(), naming.optional_entry(found, at)
+        name = wording.session_name(repo, info)
         if context:
             seen = found.context(at=end)
             messages = seen.messages[-(last or 0) :]
@@ -43,7 +44,7 @@ def show_command(
     if as_json:
         terminal.print_json({"session": wording.session_record(info), **record})
     else:
-        terminal.print_lines(_heading(info, about), wrap=True)
+        terminal.print_lines(_heading(info, name, about), wrap=True)
         terminal.print_lines(body, wrap=True)
 
 
@@ -56,10 +57,10 @@ def _entry_record(entry: Entry) -> dict[str, Any]:
     return record
 
 
-def _heading(info: SessionInfo, about: str) -> Iterator[Text]:
+def _heading(info: SessionInfo, name: str, about: str) -> Iterator[Text]:
     origin = info.forked_from and f"forked from {naming.short(info.forked_from)}"
     facts = (about, info.agent, info.model, origin, *(f"#{tag}" for tag in info.tags))
-    yield line((wording.session_name(info), "bold"))
+    yield line((name, "bold"))
     yield line((info.id, wording.ID_STYLE), ("  " + " · ".join(filter(None, facts)), "dim"))
 
 
@@ -116,7 +117,7 @@ def _parts(parts: tuple[Part, ...], full: bool) -> Iterator[Text]:
             yield from _block(text, "← ", "red" if failed else "dim", full)
         elif isinstance(part, Reasoning):
             yield from _block(text, "~ ", "dim italic", full)
-        else:
+        elif text.strip():
             yield from _block(text, "", "", True)
 
 

@@ -43,7 +43,7 @@ def tree_command(session: str, unfolded: bool, as_json: bool) -> None:
         heading = line(
             (f"{naming.short(info.id)} ", wording.ID_STYLE),
             (f"{about}{'' if info.leaf_id else ', empty path'}  ", "dim"),
-            (wording.session_name(info), "bold"),
+            (wording.session_name(repo, info), "bold"),
         )
         forms = naming.short_forms(node.entry_id for node in nodes)
         terminal.print_lines([heading])
@@ -58,8 +58,6 @@ def _badges(nodes: list[Node]) -> dict[str, list[Piece]]:
             badges[node.entry_id] = []
         if node.label:
             badges[node.entry_id].append((f"[{wording.one_line(node.label)}] ", "bold cyan"))
-        if node.excluded:
-            badges[node.entry_id].append(("(excluded) ", "red"))
     return badges
 
 
@@ -82,5 +80,6 @@ def _lines(
                 (f" {forms[node.entry_id]} ", wording.ID_STYLE),
                 (f"{speaker:9} ", wording.ROLE_STYLES.get(speaker, "dim")),
                 *badges.get(node.entry_id, ()),
+                ("(excluded) " * node.excluded, "red"),
                 (previews.get(node.entry_id, ""), "" if node.on_path and node.role else "dim"),
             )

@@ -45,7 +45,7 @@ def stats_command(by: Literal["model", "day", "session"], as_json: bool) -> None
 @options.json_option
 def verify_command(as_json: bool) -> None:
     """Check every page, link and message of the store."""
-    with options.open_to_read() as repo:
+    with options.open_to_read() as repo, terminal.spinner("Checking"):
         path, problems = repo.path, repo.verify()
     if as_json:
         terminal.print_json(list(map(asdict, problems)))
@@ -61,7 +61,7 @@ def verify_command(as_json: bool) -> None:
 @options.json_option
 def backup_command(file: str, as_json: bool) -> None:
     """Copy the store to a new FILE, while others go on writing."""
-    with options.open_to_read() as repo:
+    with options.open_to_read() as repo, terminal.spinner("Copying"):
         repo.backup(file)
     if as_json:
         terminal.print_json({"path": file})
