@@ -12,9 +12,10 @@ from sessiontree.explorer.page import Page
 from sessiontree.exporters.files import Destination, writing_to
 
 # Joined in this order into one module, so each script can use what the others declare.
-_SCRIPTS = (
-    "dom tree sent parts entries scroller transcript compare chart model layout map find footer app"
-)
+_SCRIPTS = """
+    dom tree sent parts entries scroller transcript compare chart model
+    layout map overview find footer app
+"""
 _STYLES = "theme shell map entries prose model"
 
 

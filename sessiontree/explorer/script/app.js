@@ -26,6 +26,7 @@ function show({ view = state.view, selected = state.selected, tip, other, scroll
   if (["view", "path", "otherPath"].some((key) => state[key] !== before[key])) {
     shownView = VIEWS[view]();
     byId("main").replaceChildren(shownView.element);
+    if (document.activeElement === document.body) shownView.element.focus(); // for Page Down
   }
   const row = scroll && shownView.reveal(selected, offset || undefined);
   if (row) row.querySelector(`[data-holds="${selected.index}"]`)?.unfold();
@@ -34,6 +35,7 @@ function show({ view = state.view, selected = state.selected, tip, other, scroll
   }
   markRows();
   updateMap();
+  updateOverview();
   updateFooter();
   if (before.view) history.replaceState(null, "", fragment());
   return row;
@@ -159,5 +161,6 @@ byId("totals").textContent = [
 ].filter(Boolean).join(" · ");
 
 startMap();
+startOverview();
 startFind();
 followLink();

@@ -42,8 +42,9 @@ class Rows {
     const isBare = goesOn && before.name === node.name && !pager && !tags.length;
     const parts = node.parts.filter((part) => !this.hosts.has(part));
     const view = (part) => partView(part, this.answers.get(part) ?? null, this.session);
+    const excluded = this.session.excluded.has(node.index) ? "excluded" : "";
     return el(
-      `article.entry.${speaker(node).toLowerCase()}.${isBare ? "bare" : ""}`,
+      `article.entry.${speaker(node).toLowerCase()}.${isBare ? "bare" : ""}.${excluded}`,
       { "data-node": node.index },
       !isBare && el("header", el("b", speaker(node)), el("span.name", node.name), tags, pager),
       !this.isFoldedAway(node) && bodyView(node.role, parts, view),

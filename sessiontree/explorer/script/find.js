@@ -111,6 +111,7 @@ function* matchesIn(row) {
 const MOST_MARKS = 50; // in one row
 
 function markMatches() {
+  if (!CSS.highlights) return;
   const highlight = new Highlight();
   for (const row of search.pattern ? document.querySelectorAll("main .rows > *, .snippet") : []) {
     let marked = 0;

@@ -16,7 +16,7 @@ function layOut(shown) {
     let { node, lane, starts } = stack.pop();
     const run = [];
     for (; !isLandmark(node) && !shown.has(node); node = node.main) run.push(node);
-    if (run.length > 1 || (run.length && !isPrompt(run[0]))) rows.push({ run, lane });
+    if (run.length > 1) rows.push({ run, lane });
     else if (run.length) rows.push({ node: run[0], lane });
     if (node !== root || node.children.length !== 1) rows.push({ node, lane, starts });
     if (node.main) stack.push({ node: node.main, lane, starts: false });

@@ -49,18 +49,22 @@ function drawMap() {
   if (focused) box.querySelector(`[data-row="${focused}"]`)?.focus({ preventScroll: true });
 }
 
+function choose(node) {
+  if (state.view === "compare" && !isOn(state.path, node)) compareWith(node);
+  else select(node);
+}
+
 function mapRow(row, index) {
   const node = row.node ?? row.run[0];
   const route = map.routes.find(({ path }) => isOn(path, node))?.name ?? "off";
-  const choose = () => {
-    if (state.view === "compare" && !isOn(state.path, node)) compareWith(node);
-    else select(node);
+  const onclick = () => {
+    choose(node);
     if (row.run) unfoldRun(row.run);
     else showSide(false);
   };
   const element = el(
     `button.stop.${route}.${row.run ? "run" : node.kind}.${isPrompt(node) ? "prompt" : ""}`,
-    { onclick: choose, "data-row": index, "aria-current": state.selected.row === index && "true" },
+    { onclick, "data-row": index, "aria-current": state.selected.row === index && "true" },
     railsView(row, index),
     row.run ? runWords(row.run) : nodeWords(node),
   );

@@ -114,7 +114,7 @@ function sentView({ node, item, kept, fate, repairs = [] }) {
   const onclick = () => show({ view: "transcript", selected: node });
   const inside = () => [
     el("div.body", parts.map((part) => partView(part))),
-    el("button.quiet", { onclick }, item?.parts ? "See the original" : "See in the transcript"),
+    el("button.quiet", { onclick }, item?.parts && !item.origin ? "See the original" : "See in the transcript"),
   ];
   const details = fold("item", summary, inside);
   if (item?.origin === "summary" || item?.origin === "facts") details.unfold();

@@ -66,6 +66,7 @@ function callView(call, answer, session) {
     el("code", call.name),
     gist(callPreview(call)),
     answer === null && badge("no result", "warn"),
+    answer?.part.parts.some((part) => part.type === "image") && badge("image"),
     answer && [outcomeBadge(answer.part), marks(answer.node, session)],
   ];
   const build = () => [
@@ -79,9 +80,13 @@ function callView(call, answer, session) {
 }
 
 function imageView(part) {
-  const image = el("img", { src: page.images[part.image], alt: part.name ?? "Image" });
-  const onclick = (event) => event.currentTarget.classList.toggle("large");
-  return el("button.picture", { onclick, title: part.name }, image);
+  const name = part.name ?? "Image";
+  const image = el("img", { src: page.images[part.image], alt: name });
+  const frame = el("button.picture", { title: name }, image);
+  frame.onclick = () => frame.classList.toggle("large");
+  image.onload = () => frame.classList.toggle("large", image.naturalHeight < image.height);
+  image.onerror = () => frame.replaceWith(partView({ type: "file", name, text: "cannot be shown" }));
+  return frame;
 }
 
 function partView(part, answer, session) {
@@ -100,7 +105,7 @@ function partView(part, answer, session) {
     case "result":
       return fold("call", [el("b", "Result"), gist(text()), outcomeBadge(part)], () => output(part), text);
     case "reasoning":
-      if (!text().trim()) return el("p.none", "Reasoning (not readable)");
+      if (!text().trim()) return el("p.none", "Reasoning, not disclosed");
       return fold("aside", [el("b", "Reasoning"), gist(text())], () => prose(part), text);
     default:
       return fold("aside", [el("b", part.name), gist(part.text)], () => plain(part.text), text);

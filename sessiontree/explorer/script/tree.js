@@ -38,7 +38,10 @@ const isEnd = (node) => node.isLeaf || !node.main;
 const tips = nodes.filter(isEnd);
 const siblingsOf = (node) => node.parent?.children ?? [node];
 const isMessage = (node) => node.kind === "message";
-const isPrompt = (node) => node.role === "user" && !node.parts.some((p) => p.type === "result");
+const holdsResult = (node) => node.parts.some((part) => part.type === "result");
+// Agents also speak as the user, in messages that open with a tag such as <environment_context>.
+const isPrompt = (node) =>
+  node.role === "user" && !holdsResult(node) && !/^<[\w-]+>/.test(preview(node));
 
 // A path starts with the root, so a node's place in it is its depth.
 function pathTo(tip) {
@@ -72,7 +75,7 @@ function partText(part) {
 
 function speaker(node) {
   if (!isMessage(node)) return node.kind === "compaction" ? "Compaction" : capital(node.kind);
-  return node.role === "user" && !isPrompt(node) ? "Tool" : capital(node.role);
+  return node.role === "user" && holdsResult(node) ? "Tool" : capital(node.role);
 }
 
 const callPreview = (call) => oneLine(call.fields.map(([, value]) => oneLine(value)).join("  "));
