@@ -20,7 +20,7 @@ from sessiontree.errors import InvalidMessageError
 from sessiontree.formats.claude_code import FORMAT, reply_id
 from sessiontree.formats.sdk import _anthropic_usage
 from sessiontree.formats.writers import write_anthropic
-from sessiontree.model.message import Role
+from sessiontree.transfer import NEUTRAL, NewEntry, Prune, Role, Transfer
 
 Line = dict[str, Any]
 
@@ -47,14 +47,18 @@ def write(session: Session[Sync], batch: list[Line], *, is_subagent: bool) -> li
             if not follows_on and not (message and message.tool_results):
                 _go_back(session, line)
             previous = line["uuid"]
-        if message is None or message.kind == "summary":
-            session.append_custom({FORMAT: line}, message_id=message_id)
-            if message and message.text.strip():
-                _start_window(session, line, message.text)
+        if message and message.kind != "summary":
+            counts = reply_id(line) is None or last_of_reply[reply_id(line)] is line
+            details = _details(session, line, counts) if message.role == "assistant" else None
+            entry = session.append(line, format=FORMAT, message_id=message_id, details=details)
+            if line.get("isApiErrorMessage"):  # Claude shows it to the user and never sends it.
+                session.exclude(entry.entry_id)
             continue
-        counts = reply_id(line) is None or last_of_reply[reply_id(line)] is line
-        details = _details(session, line, counts) if message.role == "assistant" else None
-        session.append(line, format=FORMAT, message_id=message_id, details=details)
+        entry = session.append_custom({FORMAT: line}, message_id=message_id)
+        if message and message.text.strip():
+            _start_window(session, line, message.text)
+        elif is_own and line.get("subtype") == "microcompact_boundary":
+            _clear_results(session, line, entry)
     return [line for line, _ in new]
 
 
@@ -174,6 +178,21 @@ def _start_window(session: Session[Sync], line: Line, summary: str) -> None:
     else:
         count = sum(entry.seq >= kept[0].seq for entry in in_context) if kept else 0
         session.start_window(summary=summary, keep_last=count)
+
+
+def _clear_results(session: Session[Sync], line: Line, leaf: Entry) -> None:
+    call_ids = _object_at(line, "microcompactMetadata").get("compactedToolIds")
+    cleared = tuple(
+        entry.entry_id
+        for entry in (session.context().entries if isinstance(call_ids, list) else ())
+        if any(result.call_id in (call_ids or ()) for result in entry.message.tool_results)
+    )
+    if cleared:
+        body = msgspec.json.encode(Prune(cleared, "[Old tool result content cleared]"))
+        new_id = f"{leaf.entry_id}:prune"
+        new = NewEntry("prune", NEUTRAL, body, entry_id=new_id, parent_entry_id=leaf.entry_id)
+        session.repository.merge(Transfer(id=session.id, entries=[new], leaf_id=new_id))
+        session.branch(new_id)
 
 
 def _details(session: Session[Sync], line: Line, counts: bool) -> Details:

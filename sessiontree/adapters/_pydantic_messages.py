@@ -38,8 +38,8 @@ def dump(messages: list[pai.ModelMessage]) -> list[tuple[Any, Details | None]]:
 def load(entries: Sequence[Entry]) -> list[pai.ModelMessage]:
     """One message for each entry. Those that were stored in another format are converted."""
     if all(entry.format == FORMAT for entry in entries):
-        with suppress(ValidationError):  # One pass over the stored bytes, with no dicts between.
-            return _ADAPTER.validate_json(b"[%b]" % b",".join([entry.body for entry in entries]))
+        with suppress(ValidationError):  # Measured faster than `validate_json`.
+            return _ADAPTER.validate_python([entry.data for entry in entries])
     tool_names: dict[str, str] = {}
     return [_load_one(entry, tool_names) for entry in entries]
 
@@ -68,7 +68,7 @@ def _load_one(entry: Entry, tool_names: dict[str, str]) -> pai.ModelMessage:
     tool_names.update((call.id, call.name) for call in message.tool_calls)
     if entry.format == FORMAT:
         try:
-            return _ADAPTER.validate_json(b"[%b]" % entry.body)[0]
+            return _ADAPTER.validate_python([entry.data])[0]
         except ValidationError as error:
             if not message.redacted:  # Redaction can break a field that only Pydantic AI checks.
                 raise entry.damaged(error) from error

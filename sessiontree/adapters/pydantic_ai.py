@@ -141,6 +141,21 @@ class TreeConversationStore(ConversationStore):
 
         await self.repo.atomic(delete)
 
+    async def _history_of(
+        self, record: ConversationRecord, *, limit: int | None = None, up_to: str | None = None
+    ) -> list[ConversationEntry] | None:
+        """A shortcut for `read_history`, which is not told the session and so misses its cache."""
+
+        def read(repo: Repository[Sync]) -> list[Entry]:
+            session = session_or_none(repo, tree_key(record.conversation_id))
+            return session.history() if session else []
+
+        if limit is None and up_to is None:
+            stored = await self.repo.snapshot(read)
+            if stored and stored[-1].entry_id == record.head_id:
+                return _linked(stored)
+        return await super()._history_of(record, limit=limit, up_to=up_to)
+
     async def read_entry(self, entry_id: str) -> ConversationEntry:
         found = await self.read_history(entry_id, limit=1)
         if not found or found[0].id != entry_id:

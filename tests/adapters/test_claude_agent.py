@@ -196,6 +196,19 @@ async def test_parallel_calls_and_progress_make_no_branch(mirror):
     assert problems("openai-chat", context.render("openai-chat")) == []
 
 
+async def test_cleared_results_and_api_errors_are_not_sent(mirror):
+    cleared = {
+        "subtype": "microcompact_boundary",
+        "microcompactMetadata": {"compactedToolIds": ["c1"]},
+    }
+    calls = [user("q", None), call("c1", "q", "m1"), result("r1", "c1")]
+    calls += [call("c2", "r1", "m2"), result("r2", "c2"), line("system", "s", "r2", **cleared)]
+    session = await mirror([*calls, assistant("overloaded", "s") | {"isApiErrorMessage": True}])
+    messages = (await session.context()).messages
+    outputs = [result.text for message in messages for result in message.tool_results]
+    assert (len(messages), outputs) == (5, ["[Old tool result content cleared]", "r2"])
+
+
 async def test_sidechain_lines_are_messages_only_in_a_subagents_session(store, mirror):
     aside = user("aside", None, isSidechain=True)
     assert await texts(await mirror([*TURNS, aside])) == ["q1", "a1", "q2", "a2"]
@@ -307,7 +320,7 @@ async def test_a_real_log_has_the_context_that_the_sdk_resumes(store, transcript
     else:
         theirs = await sdk.get_subagent_messages_from_store(store, SESSION_ID, "1", FOLDER)
     hidden = {x["uuid"] for x in lines if x.get("isMeta") or x.get("teamName")}
-    hidden |= {x["uuid"] for x in lines if x.get("isCompactSummary")}
+    hidden |= {x["uuid"] for x in lines if x.get("isCompactSummary") or x.get("isApiErrorMessage")}
     assert {e.data["uuid"] for e in context.entries} - hidden == {m.uuid for m in theirs} - hidden
     assert len(await session.leaves()) == 1 + ("rewind" in name)
     for format in ("anthropic", "openai-chat", "openai-responses"):

@@ -131,8 +131,9 @@ async def test_every_kind_of_part_survives_and_reads(store, repo):
         pai.ModelResponse([pai.CompactionPart("so far"), pai.NativeToolCallPart("web", {})]),
     ]
     await store.save(Conversation(messages=messages, conversation_id="c"))
-    dump = pai.ModelMessagesTypeAdapter.dump_json
-    assert dump((await store.load("c")).messages) == dump(messages)
+    codec, loaded = pai.ModelMessagesTypeAdapter, (await store.load("c")).messages
+    assert loaded == codec.validate_json(codec.dump_json(messages))
+    assert loaded[1].parts[0].content[1].data == loaded[3].parts[0].content[1].data == PNG
 
     context = await (await repo.get(tree_key("c"))).context()
     _, question, reply, results, summary = context.messages
