@@ -6,6 +6,7 @@ from functools import partial
 from sessiontree.errors import ScrubPendingError, StoreError
 from sessiontree.runners import NestedRunner, Runner
 from sessiontree.storage import scrub
+from sessiontree.storage.connection import Connection
 
 _LONGEST_WAIT = 5.0
 
@@ -16,9 +17,8 @@ async def finish(runner: Runner, *, wait: bool = True) -> int:
     if isinstance(runner, NestedRunner):
         runner.owes_scrub = True
         return 0
-    if not await runner.read(scrub.is_pending):
+    if not await runner.read(_forget_if_pending):
         return 0
-    database.cache.clear()
     size = scrub.bytes_on_disk(database)
     try:
         erasures = await runner.offload(partial(scrub.rewrite, database))
@@ -35,3 +35,9 @@ async def finish(runner: Runner, *, wait: bool = True) -> int:
             " call repo.scrub(), or it is finished when the store is next opened"
         ) from error
     return max(size - scrub.bytes_on_disk(database), 0)
+
+
+def _forget_if_pending(db: Connection) -> bool:
+    if pending := scrub.is_pending(db):
+        db.cache.clear()
+    return pending

@@ -120,7 +120,8 @@ class AsyncRunner(Runner):
     async def write(self, job: Job[T], *, firm: bool = False) -> T:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         worker = self._worker("writer")
-        write = self.database.enqueue(job)
+        write = Write(job)
+        self.database.enqueue(write)
         self._writes.append((write, future))
         if not self._commit_is_posted:
             self._commit_is_posted = True
@@ -152,12 +153,22 @@ class AsyncRunner(Runner):
         await _post(self._worker("reader"), prepare)
 
     async def close(self) -> None:
-        if closing := self.close_soon():
-            worker, closed = closing
-            await closed
-            worker.join()
+        if (worker := self._post_close()) is None:
+            return
+        try:
+            closed = _post(worker, lambda: None)
+        except RuntimeError:  # The task was dropped with its event loop, so it cannot wait.
+            return
+        finally:
+            _finish(self._workers)
+        await closed
+        worker.join()
 
-    def close_soon(self) -> "tuple[Worker, asyncio.Future[None]] | None":
+    def close_soon(self) -> None:
+        self._post_close()
+        _finish(self._workers)
+
+    def _post_close(self) -> Worker | None:
         """Close once the work already queued is done, whether or not anyone waits for that."""
         pid, self._pid = self._pid, _CLOSED
         if pid != os.getpid():  # Closed already, or forked and left with no workers.
@@ -171,9 +182,8 @@ class AsyncRunner(Runner):
                 worker.join()
             self.database.close()
 
-        closed = _post(last, close_after_the_others, skip_if_cancelled=False)
-        _finish(self._workers)
-        return last, closed
+        last.post(close_after_the_others)
+        return last
 
     def _worker(self, name: str) -> Worker:
         if self._pid != os.getpid():
@@ -184,19 +194,22 @@ class AsyncRunner(Runner):
             self._writes.clear()
             self._commit_is_posted = False
         if name not in self._workers:
-            self._workers[name] = Worker(f"sessiontree-{name}")
+            worker = Worker(f"sessiontree-{name}")
+            if self._workers.setdefault(name, worker) is not worker:  # Another thread was first.
+                worker.finish()
         return self._workers[name]
 
     def _commit(self) -> None:
         self._commit_is_posted = False
         writes = self._writes
         while writes:
-            with suppress(BaseException):  # A job raised SystemExit, and its write has failed.
+            with suppress(BaseException):  # A job raised SystemExit: the next round fails it.
                 self.database.commit(writes[0][0])
             outcomes: list[Outcome] = []
             while writes and writes[0][0].done:
                 write, future = writes.popleft()
-                outcomes.append((future, None if write.error else write.value, write.error))
+                error = write.error and self.database.explain(write.error)
+                outcomes.append((future, None if error else write.value, error))
             _deliver(outcomes)
             self.database.tend()
 
@@ -204,13 +217,11 @@ class AsyncRunner(Runner):
 _CLOSED = -1
 
 
-def _post(
-    worker: Worker, work: Callable[[], T], skip_if_cancelled: bool = True
-) -> "asyncio.Future[T]":
+def _post(worker: Worker, work: Callable[[], T]) -> "asyncio.Future[T]":
     future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
 
     def task() -> None:
-        if skip_if_cancelled and future.cancelled():
+        if future.cancelled():
             return
         try:
             outcome: Outcome = future, work(), None

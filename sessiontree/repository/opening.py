@@ -13,7 +13,7 @@ from sessiontree.model.values import seconds, whole_number
 from sessiontree.modes import Async, Sync, drive
 from sessiontree.repository import Repository
 from sessiontree.runners import AsyncRunner, Runner
-from sessiontree.storage import drafts, setup
+from sessiontree.storage import drafts, scrub, setup
 from sessiontree.storage.connection import Settings
 from sessiontree.storage.database import Database
 
@@ -70,6 +70,8 @@ def _database(path: str | os.PathLike[str], options: Options) -> Database:
         raise InvalidInputError(f"{path!r} is not a path", field="path")
     if options.get("journal", "wal") not in ("wal", "rollback"):
         raise InvalidInputError('journal must be "wal" or "rollback"', field="journal")
+    if str(path) == ":memory:" and options.get("read_only"):
+        raise InvalidInputError("a store in memory cannot be read_only", field="read_only")
     ttl = options.get("ttl")
     settings = Settings(
         # SQLite puts the WAL beside the real file, not beside a link to it.
@@ -86,9 +88,15 @@ def _prepare(database: Database, options: Options) -> None:
         setup.prepare(database, options.get("journal"), options.get("create", True))
         if not database.settings.read_only:
             with suppress(StoreError):  # The store is usable all the same, and both are retried.
-                if database.read(drafts.abandoned):
-                    database.write(drafts.recover)
-                drive(erasure.finish(Runner(database), wait=False))
+                _finish_interrupted_work(database)
     except BaseException:
         database.close()
         raise
+
+
+def _finish_interrupted_work(database: Database) -> None:
+    if database.read(lambda db: drafts.abandoned(db) or scrub.is_pending(db)):
+        # Behind a lock that is held for long, leave it for later rather than keep a reader out.
+        database.maintain(lambda db: db.lock(min(db.settings.timeout, 1)))
+        database.write(drafts.recover)
+        drive(erasure.finish(Runner(database), wait=False))

@@ -28,6 +28,8 @@ class Connection(sqlite3.Connection):
     settings: Settings
     cache: Cache
     writing = False  # while true, reads see rows that may be rolled back and must not be cached
+    reusable = True  # if not, its lane replaces it after this transaction
+    unlocked_since: int | None = None  # the file's time of change, if it is read without locks
 
     def one(self, sql: str, parameters: Any = ()) -> Any:
         """The first row, or None."""
@@ -51,6 +53,19 @@ class Connection(sqlite3.Connection):
             return False
         return True
 
+    def lock(self, timeout: float) -> None:
+        """Begin a write transaction."""
+        retry(lambda: self.execute("BEGIN IMMEDIATE"), timeout)
+
+    def note_failure(self, error: BaseException) -> None:
+        """A job that stops just anywhere can leave a half-read cursor in its traceback.
+
+        That outlasts the rollback, and would hold this connection to an old snapshot.
+        """
+        foreseen = isinstance(error, errors.SessionTreeError)
+        if self.settings.path and (not foreseen or isinstance(error, errors.DamagedError)):
+            self.reusable = False
+
     def set_patience(self, seconds: float) -> None:
         self.execute(f"PRAGMA busy_timeout = {min(int(seconds * 1000), 2**31 - 1)}")
 
@@ -65,16 +80,16 @@ def connect(settings: Settings, cache: Cache, mode: str = "mode=rw") -> Connecti
         uri=True,
         factory=Connection,
         isolation_level=None,  # Transactions begin only where this package says so.
+        timeout=0,  # `retry` does the waiting: it is fairer, and Ctrl-C can end it.
         check_same_thread=False,  # Its lane's lock keeps it to one thread at a time.
     )
     db.settings, db.cache = settings, cache
-    db.set_patience(settings.timeout)
     return db
 
 
 def prepare_to_write(db: Connection) -> None:
     for pragma in (
-        "synchronous = FULL",
+        "synchronous = EXTRA",  # FULL, and a rollback journal's removal is synced too.
         "fullfsync = ON",
         "foreign_keys = ON",
         "secure_delete = ON",
@@ -86,6 +101,10 @@ def prepare_to_write(db: Connection) -> None:
 
 def is_busy(error: sqlite3.Error) -> bool:
     return _primary_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+
+
+def is_full(error: sqlite3.Error) -> bool:
+    return _primary_code(error) == sqlite3.SQLITE_FULL
 
 
 def pause(waited: float) -> None:
@@ -103,9 +122,9 @@ def retry(action: Callable[[], T], timeout: float) -> T:
     while True:
         try:
             return action()
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, errors.LockTimeoutError) as error:
             waited = time.monotonic() - start
-            if not is_busy(error) or waited >= timeout:
+            if (isinstance(error, sqlite3.Error) and not is_busy(error)) or waited >= timeout:
                 raise
             pause(waited)
 
@@ -135,6 +154,8 @@ def _primary_code(error: sqlite3.Error) -> int | None:
     code: int | None = getattr(error, "sqlite_errorcode", None)
     if code is None and isinstance(error, sqlite3.OperationalError):
         return sqlite3.SQLITE_CORRUPT  # Python's own complaint about a column that is not UTF-8.
+    if code == sqlite3.SQLITE_IOERR_SHMSIZE:  # The -shm file could not grow.
+        return sqlite3.SQLITE_FULL
     return code and code & 0xFF
 
 

@@ -6,11 +6,19 @@ Everything here blocks, and is safe to call from any thread.
 import os
 import sqlite3
 import time
+import traceback
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from sessiontree.errors import ClosedError, InvalidInputError, ReadOnlyError, StoreError
-from sessiontree.storage import migrate
+from sessiontree.errors import (
+    ClosedError,
+    DamagedError,
+    InvalidInputError,
+    ReadOnlyError,
+    SessionTreeError,
+    StoreError,
+)
+from sessiontree.storage import migrate, reader, verify
 from sessiontree.storage.cache import Cache
 from sessiontree.storage.connection import (
     Connection,
@@ -29,6 +37,7 @@ from sessiontree.storage.wal import Wal
 T = TypeVar("T")
 
 _MOST_WRITES_PER_COMMIT = 500
+_INTERRUPTED = "the commit was interrupted; the write is whole or absent"
 
 
 class Write(Generic[T]):
@@ -52,81 +61,103 @@ class Database:
         self.settings = settings
         self.cache = Cache(cache_bytes)
         self.closed = False
+        self.recognised = False  # as a store, and not another program's file
         self.wal = Wal(settings.path) if settings.path else None
         self._writer = Lane(self._connect_writer)
         # A store in memory exists on one connection only.
         self._reader = Lane(self._connect_reader) if settings.path else self._writer
-        self._reading_a_frozen_file = False
         self._tended_at = 0.0
 
     def read(self, job: Job[T], *, apart: bool = False) -> T:
         """Run `job` on one snapshot. A long one goes `apart`, so as not to hold up other reads."""
-        lane = Lane(self._connect_reader) if apart and self.settings.path else self._reader
-        with lane.lock:
-            try:
-                db = self._idle(lane)
-                try:
-                    db.execute("BEGIN")
-                    return job(db)
-                finally:
-                    db.rollback()
-            except sqlite3.Error as error:
-                raise translate(error, self.settings) from error
-            finally:
-                if self.settings.path and (apart or self._reading_a_frozen_file):
-                    lane.disconnect()
+        try:
+            return self._read(job, apart)
+        except Exception as error:
+            if (explained := self.explain(error)) is error:
+                raise
+            raise explained from error
 
     def write(self, job: Job[T]) -> T:
         """Run `job` in a transaction, and return once that is on disk."""
-        write = self.enqueue(job)
+        write = Write(job)
         try:
+            self.enqueue(write)
             self.commit(write)
         finally:
             write.abandoned = True  # After Ctrl-C, no other thread may commit it later.
         if write.error:
-            raise write.error
+            raise self.explain(write.error)
         self.tend()
         return write.value
 
-    def enqueue(self, job: Job[T]) -> Write[T]:
+    def enqueue(self, write: Write[Any]) -> None:
         self._require_writable()
-        write = Write(job)
         self._writer.waiting.append(write)
-        return write
 
     def commit(self, write: Write[Any]) -> None:
         """Return when `write` is done. Whatever else is waiting shares its commit."""
+        waiting = self._writer.waiting
         with self._writer.lock:
             try:
                 while not write.done:
-                    db = self._idle(self._writer)
-                    waited = time.monotonic() - write.queued_at
-                    if not write.abandoned and self._commit_waiting(db):
+                    if write not in waiting:  # Ctrl-C stopped the thread that had taken it up.
+                        raise StoreError(_INTERRUPTED)
+                    if not write.abandoned and self._commit_waiting(self._idle(self._writer)):
                         continue
+                    waited = time.monotonic() - write.queued_at
                     if write.abandoned or waited >= self.settings.timeout:
                         raise lock_timeout(self.settings)
                     pause(waited)
             except Exception as error:
                 if not write.done:
                     write.fail(translate(error, self.settings))
-                    self._writer.waiting.remove(write)
+                    with suppress(ValueError):
+                        waiting.remove(write)
 
     def tend(self) -> None:
         """Keep the WAL small. A failure here takes nothing from the commit before it."""
         # Asking for the WAL's size makes the next write to it slower, so not after every commit.
         if self.wal and (now := time.monotonic()) - self._tended_at > 0.01:
             self._tended_at = now
-            with self._writer.lock, suppress(sqlite3.Error, OSError, ClosedError):
-                self.wal.bound(self._idle(self._writer))
+            with suppress(SessionTreeError, OSError):
+                self.maintain(self.wal.bound)
 
     def maintain(self, job: Job[T]) -> T:
         """Run `job` on the writer outside any transaction, as VACUUM and migrations need."""
         self._require_writable()
         with self._writer.lock:
             try:
-                return job(self._idle(self._writer))
+                db = self._idle(self._writer)
+                try:
+                    return job(db)
+                finally:
+                    db.rollback()
             except sqlite3.Error as error:
                 raise translate(error, self.settings) from error
+
+    def explain(self, error: Exception) -> Exception:
+        """Return the package's error for a job's failure, or `error` if it is not the store's.
+
+        SQLite does not notice all damage: a wrong row can trip any line of this package instead.
+        """
+        if isinstance(error, (SessionTreeError, sqlite3.Error)):
+            return translate(error, self.settings)
+        modules = [
+            f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__)
+        ]
+        if not (self.settings.path and modules and modules[-1].startswith("sessiontree.")):
+            return error
+        try:
+            problems: list[Any] = self._read(verify.problems, apart=True)
+        except SessionTreeError:
+            return error
+        except Exception as failure:
+            problems = [repr(failure)]
+        if not problems:
+            return error
+        damaged = DamagedError(f"{self.settings.path} is damaged: {problems[0]}")
+        damaged.__cause__ = error
+        return damaged
 
     def disconnect(self) -> None:
         """Let go of the file until it is next needed."""
@@ -138,6 +169,27 @@ class Database:
         self.disconnect()
         self.cache.clear()
 
+    def _read(self, job: Job[T], apart: bool) -> T:
+        lane = Lane(self._connect_reader) if apart and self.settings.path else self._reader
+        with lane.lock:
+            db = self._idle(lane)
+            try:
+                db.execute("BEGIN")
+                retry(lambda: migrate.refuse_if_newer(db), self.settings.timeout)
+                if lane is not self._reader:
+                    db.reusable = False
+                    db.set_patience(self.settings.timeout)  # A backup takes its own snapshot.
+                return job(db)
+            except BaseException as error:
+                db.note_failure(error)
+                raise
+            finally:
+                db.rollback()
+                if not db.reusable:
+                    lane.disconnect()
+                    if db.unlocked_since is not None:
+                        reader.require_unchanged(db)
+
     def _commit_waiting(self, db: Connection) -> bool:
         """Commit the waiting writes together, or return False if the lock is taken."""
         batch: list[Write[Any]]
@@ -146,8 +198,7 @@ class Database:
             if not db.attempt("BEGIN IMMEDIATE"):
                 return False
             db.writing = True
-            if (version := db.value("PRAGMA user_version")) > migrate.SCHEMA_VERSION:
-                raise migrate.newer_file(db, version)
+            migrate.refuse_if_newer(db)
             while waiting and len(batch) < _MOST_WRITES_PER_COMMIT:
                 write = waiting.popleft()
                 if write.abandoned:
@@ -161,12 +212,11 @@ class Database:
             if not db.attempt("COMMIT"):  # With a rollback journal, readers hold it up.
                 retry(lambda: db.execute("COMMIT"), self.settings.timeout)
         except BaseException as error:
-            interrupted = StoreError("the commit was interrupted; the write is whole or absent")
-            cause = translate(error, self.settings) if isinstance(error, Exception) else interrupted
+            db.note_failure(error)
+            if not batch or not isinstance(error, Exception):
+                raise  # `commit` tells the others of the batch.
             for write in batch:
-                write.fail(cause)
-            if not batch or cause is interrupted:
-                raise
+                write.fail(translate(error, self.settings))
         finally:
             db.writing = False
             db.rollback()
@@ -180,6 +230,7 @@ class Database:
         except Exception as error:
             if not db.in_transaction:  # A full disk, for one, rolls back the whole batch.
                 raise
+            db.note_failure(error)
             write.error = translate(error, self.settings)
 
     def _idle(self, lane: Lane) -> Connection:
@@ -195,25 +246,18 @@ class Database:
             raise ReadOnlyError(f"{self.settings.path} was opened read-only")
 
     def _connect_reader(self) -> Connection:
-        path = self.settings.path
-        assert path and self.wal
-        self._reading_a_frozen_file = False
-        if os.access(f"{path}-wal", os.F_OK):
-            mode = "mode=ro"  # Closing would otherwise checkpoint a file that may not be ours.
-        elif os.access(path.parent, os.W_OK) or os.access(f"{path}-journal", os.F_OK):
-            mode = "mode=rw"  # Closing then removes the -wal and -shm files that reading makes.
-        else:
-            # No -shm file can be made here. Each read connects anew, to notice a writer arriving.
-            mode, self._reading_a_frozen_file = "immutable=1", True
-        db = connect(self.settings, self.cache, mode)
-        db.execute("PRAGMA query_only = ON")
-        db.execute("PRAGMA fullfsync = ON")  # The last connection to close checkpoints.
-        return db
+        return reader.connect_reader(self.settings, self.cache, recognised=self.recognised)
 
     def _connect_writer(self) -> Connection:
+        path = self.settings.path
+        if path and os.access(path, os.R_OK) and not os.access(path, os.W_OK):
+            raise ReadOnlyError(f"{path} cannot be written")  # SQLite would leave files behind.
         db = connect(self.settings, self.cache)
-        retry(lambda: prepare_to_write(db), self.settings.timeout)
-        db.set_patience(0)  # `commit` does the waiting.
+        try:
+            retry(lambda: prepare_to_write(db), self.settings.timeout)
+        except BaseException:
+            db.close()
+            raise
         return db
 
 

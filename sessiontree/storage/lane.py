@@ -21,11 +21,13 @@ class Lane:
         self.waiting: deque[Any] = deque()  # work that belongs to this process alone
         self._connect = connect
         self._db: Connection | None = None
-        with _registry_lock:
+        with fork_lock:
             _lanes.add(self)
 
     def connection(self) -> Connection:
         """Call with `lock` held."""
+        if self._db and not self._db.reusable and not self._db.in_transaction:
+            self.disconnect()
         if self._db is None:
             self._db = self._connect()
         return self._db
@@ -44,7 +46,7 @@ class Lane:
 def _before_fork() -> None:
     # A thread may hold one lane while it waits for another, so let go of all rather than deadlock.
     while True:
-        _registry_lock.acquire()
+        fork_lock.acquire()
         for lane in list(_lanes):
             if not lane.lock.acquire(timeout=1):
                 _after_fork()
@@ -59,7 +61,7 @@ def _before_fork() -> None:
 def _after_fork() -> None:
     while _held:
         _held.pop().lock.release()
-    _registry_lock.release()
+    fork_lock.release()
 
 
 def _after_fork_in_child() -> None:
@@ -70,7 +72,7 @@ def _after_fork_in_child() -> None:
 
 _lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
 _held: list[Lane] = []
-_registry_lock = threading.RLock()
+fork_lock = threading.RLock()  # No fork happens while another thread holds it.
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

@@ -27,29 +27,31 @@ def stored_version(db: Connection) -> int:
         if application_id or version or db.value("SELECT count(*) FROM sqlite_master"):
             raise ForeignFileError(f"{db.settings.path} is another program's SQLite database")
     elif version > SCHEMA_VERSION:
-        raise newer_file(db, version)
+        raise NewerFileError(
+            f"{db.settings.path} has schema version {version}, and this release of sessiontree"
+            f" reads up to {SCHEMA_VERSION}: upgrade sessiontree"
+        )
     return int(version)
 
 
-def newer_file(db: Connection, version: int) -> NewerFileError:
-    return NewerFileError(
-        f"{db.settings.path} has schema version {version}, and this release of sessiontree"
-        f" reads up to {SCHEMA_VERSION}: upgrade sessiontree"
-    )
+def refuse_if_newer(db: Connection) -> None:
+    """Another process can upgrade the file between any two transactions."""
+    if db.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
+        stored_version(db)
 
 
 def upgrade(db: Connection) -> None:
     """Run what is pending in one transaction. The lock comes first, so only one process does."""
     db.execute("PRAGMA foreign_keys = OFF")  # Rebuilding a table must not cascade.
     try:
-        retry(lambda: db.execute("BEGIN IMMEDIATE"), db.settings.timeout)
+        db.lock(db.settings.timeout)
         if stored_version(db) < SCHEMA_VERSION:
             _run_alembic(db)
             if db.one("PRAGMA foreign_key_check"):
                 raise StoreError(f"upgrading {db.settings.path} would break a foreign key")
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-        db.execute("COMMIT")
+        retry(lambda: db.execute("COMMIT"), db.settings.timeout)
     finally:
         db.rollback()
         db.execute("PRAGMA foreign_keys = ON")

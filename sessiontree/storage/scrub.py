@@ -21,9 +21,13 @@ def rewrite(database: Database) -> int:
             db.execute("INSERT INTO search (search) VALUES ('optimize')")
         return erasures, rewritten < erasures
 
+    def vacuum(db: Connection) -> None:
+        if db.value("SELECT rewritten FROM store") < erasures:  # Another may have, meanwhile.
+            db.execute("VACUUM")
+
     erasures, needed = database.write(merge_index)
     if needed:
-        database.maintain(lambda db: retry(lambda: db.execute("VACUUM"), db.settings.timeout))
+        database.maintain(lambda db: retry(lambda: vacuum(db), db.settings.timeout))
         _advance(database, "rewritten", erasures)
     return erasures
 

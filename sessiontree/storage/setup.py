@@ -1,7 +1,6 @@
 """Getting a file ready for use: created privately, recognised, upgraded, in its journal mode."""
 
 import os
-import threading
 from pathlib import Path
 from typing import Literal
 
@@ -9,14 +8,11 @@ from sessiontree.errors import ForeignFileError, ReadOnlyError, StoreError
 from sessiontree.storage import migrate
 from sessiontree.storage.connection import Connection, retry
 from sessiontree.storage.database import Database
+from sessiontree.storage.lane import fork_lock
 
 Journal = Literal["wal", "rollback"]
 
 _PAGE_BYTES = 2048  # An append rewrites five pages; smaller ones make its sync quicker.
-
-# Closing any descriptor of a file drops the process's locks on it, so no thread may connect to a
-# new file until the thread that made it has closed it.
-_creation_lock = threading.Lock()
 
 
 def prepare(database: Database, journal: Journal | None, create: bool) -> None:
@@ -30,14 +26,14 @@ def prepare(database: Database, journal: Journal | None, create: bool) -> None:
     version, is_wal, prefers_rollback = database.read(_inspect)
     if version == 0 and not create:
         raise ForeignFileError(f"{path} is empty, not a store")
+    database.recognised = True
     if read_only:
         if version < migrate.SCHEMA_VERSION:
             raise ReadOnlyError(f"{path} has an older schema: open it for writing to upgrade it")
         return
     rollback = prefers_rollback if journal is None else journal == "rollback"
     if version == 0 or is_wal == rollback:
-        database.disconnect()  # Leaving WAL mode needs the file to itself.
-        database.maintain(lambda db: _set_journal(db, rollback))
+        _set_journal(database, "delete" if rollback else "wal")
     if version < migrate.SCHEMA_VERSION:
         database.maintain(migrate.upgrade)
     if rollback != prefers_rollback:
@@ -46,7 +42,9 @@ def prepare(database: Database, journal: Journal | None, create: bool) -> None:
 
 def _find_or_create(path: Path, create: bool) -> None:
     try:
-        with _creation_lock:
+        # Closing any descriptor of a file drops the process's locks on it, so no thread may
+        # connect to a new file until the thread that made it has closed it.
+        with fork_lock:
             if create and not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
         if not path.is_file():
@@ -60,14 +58,25 @@ def _find_or_create(path: Path, create: bool) -> None:
         raise kind(f"{path} cannot be opened: {error.strerror}") from error
 
 
-def _inspect(db: Connection) -> tuple[int, bool, bool]:
+def _inspect(db: Connection) -> tuple[int, bool | None, bool]:
     version = migrate.stored_version(db)
-    is_wal = db.value("PRAGMA journal_mode") == "wal"
+    is_wal = db.value("PRAGMA journal_mode") == "wal" if db.unlocked_since is None else None
     return version, is_wal, bool(version and db.value("SELECT rollback_journal FROM store"))
 
 
-def _set_journal(db: Connection, rollback: bool) -> None:
-    mode = "delete" if rollback else "wal"
-    db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # Ignored unless the file is blank.
-    if retry(lambda: db.value(f"PRAGMA journal_mode = {mode}"), db.settings.timeout) != mode:
-        raise StoreError(f"{db.settings.path} cannot use a WAL: open it with journal='rollback'")
+def _set_journal(database: Database, mode: str) -> None:
+    def switch(db: Connection) -> str:
+        db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # Ignored unless the file is blank.
+        return str(db.value(f"PRAGMA journal_mode = {mode}"))
+
+    def attempt() -> str:
+        try:
+            return database.maintain(switch)
+        finally:
+            database.disconnect()
+
+    # Leaving WAL mode needs the file to itself, so those who try must not wait connected.
+    database.disconnect()
+    if retry(attempt, database.settings.timeout) != mode:
+        path = database.settings.path
+        raise StoreError(f"{path} cannot use a WAL: open it with journal='rollback'")

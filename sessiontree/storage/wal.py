@@ -34,17 +34,17 @@ class Wal:
         if size <= self._tried_at:
             self._tried_at = 0
         if size > max(WAL_BYTES, self._tried_at * 1.5) and db.attempt("BEGIN IMMEDIATE"):
-            patience = min(2.0, 0.01 * size / WAL_BYTES) if self._tried_at else 0
+            patience = min(2.0, 0.01 * (size / WAL_BYTES) ** 2) if self._tried_at else 0
             self._tried_at = size
             _checkpoint_and_unlock(db, patience)
 
     def empty(self, db: Connection, patience: float) -> bool:
         """Try to leave nothing in the WAL but the header page. Readers can prevent it."""
-        if not db.attempt("BEGIN IMMEDIATE") or not _checkpoint_and_unlock(db, patience):
-            return False
         db.execute("PRAGMA journal_size_limit = 0")
         try:
-            if not db.attempt("BEGIN IMMEDIATE"):
+            db.lock(db.settings.timeout)
+            # The WAL starts over with the next commit, which is cut short only if it is this one.
+            if not _checkpoint_and_unlock(db, patience) or not db.attempt("BEGIN IMMEDIATE"):
                 return False
             db.execute(f"PRAGMA application_id = {db.value('PRAGMA application_id')}")
             db.execute("COMMIT")
@@ -59,14 +59,16 @@ def _checkpoint_and_unlock(writer: Connection, patience: float) -> bool:
     try:
         with closing(connect(writer.settings, writer.cache)) as db:
             prepare_to_write(db)
-            deadline = time.monotonic() + patience
+            start, waited = time.monotonic(), 0.0
             while True:
                 busy, frames, copied = db.one("PRAGMA wal_checkpoint(PASSIVE)")
                 if not busy and frames == copied:
-                    time.sleep(patience)  # Readers that began before now still hold the WAL.
+                    # Readers that began before now still hold the WAL, for about as long.
+                    time.sleep(min(patience, 0.01 + 2 * waited))
                     return True
-                if time.monotonic() >= deadline:
+                if waited >= patience:
                     return False
                 time.sleep(0.002)
+                waited = time.monotonic() - start
     finally:
         writer.rollback()
