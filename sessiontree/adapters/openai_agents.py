@@ -1,13 +1,15 @@
 """A session as the OpenAI Agents SDK's `Session`."""
 
+from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sessiontree import Details, Session, Sync, Usage, formats
 from sessiontree.adapters._shared import needs_extra, require_async
-from sessiontree.errors import InvalidMessageError
+from sessiontree.errors import InvalidMessageError, SessionTreeError
 from sessiontree.formats.openai_responses import FORMAT
 
 with needs_extra("openai-agents"):
@@ -71,7 +73,7 @@ class TreeSession:
     async def add_items(self, items: Items, *, wrapper: Run = None) -> None:
         """Append all of the items or none, with the usage of the request that made them."""
         if items:
-            await await_session_mutation(self._add(items, self._new_usage(wrapper)))
+            await self._settled(self._add(items, self._new_usage(wrapper)))
 
     async def pop_item(self, *, wrapper: Run = None) -> TResponseInputItem | None:
         """Take the last item off the context. It stays stored, as a branch."""
@@ -79,7 +81,7 @@ class TreeSession:
 
     async def clear_session(self, *, wrapper: Run = None) -> None:
         """Empty the context. What was there stays as a branch: `repo.delete` erases it."""
-        await await_session_mutation(self.session.clear())
+        await self._atomic(lambda session: session.clear())
 
     # The SDK's compaction looks for the next two. Without them it would clear and then add, and a
     # crash between the two would leave an empty context. A subclass may transform its items, which
@@ -110,7 +112,7 @@ class TreeSession:
 
     async def _add(self, items: Items, usage: Usage | None) -> None:
         outputs = [i for i, item in enumerate(items) if _role(item) == "assistant"] if usage else []
-        async with self.session.transaction() as tx:
+        async with self.session.transaction(firm=True) as tx:
             for index, item in enumerate(items):
                 details = Details(usage=usage) if index in outputs[-1:] else None
                 try:
@@ -136,9 +138,22 @@ class TreeSession:
         )
 
     async def _atomic(self, work: Callable[[Session[Sync]], T]) -> T:
-        return await await_session_mutation(
-            self.session.repository.atomic(lambda repo: work(repo.get(self.session_id)))
+        write = self.session.repository.atomic(
+            lambda repo: work(repo.get(self.session_id)), firm=True
         )
+        return await self._settled(write)
+
+    async def _settled(self, firm_write: Awaitable[T]) -> T:
+        """Like the SDK's own stores, finish a write before passing a cancellation on.
+
+        Writes commit in order, so an empty one waits for it. That spares each write a task.
+        """
+        try:
+            return await firm_write
+        except CancelledError:
+            with suppress(SessionTreeError):
+                await await_session_mutation(self.session.repository.atomic(lambda _: None))
+            raise
 
 
 def _pop(session: Session[Sync]) -> TResponseInputItem | None:

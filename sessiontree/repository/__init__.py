@@ -35,17 +35,17 @@ class Repository(Catalogue[M], Upkeep[M]):
 
     @overload
     def atomic(
-        self: "Repository[Async]", work: "Callable[[Repository[Sync]], T]"
+        self: "Repository[Async]", work: "Callable[[Repository[Sync]], T]", *, firm: bool = False
     ) -> Coroutine[Any, Any, T]: ...
     @overload
     def atomic(self: "Repository[Sync]", work: "Callable[[Repository[Sync]], T]") -> T: ...
-    def atomic(self, work: "Callable[[Repository[Sync]], T]") -> Any:
+    def atomic(self, work: "Callable[[Repository[Sync]], T]", *, firm: bool = False) -> Any:
         """Call `work` with a sync repository whose reads and writes are all one transaction.
 
         It holds the write lock, on the database's thread, so it should be quick. If it raises,
-        nothing is written.
+        nothing is written. A `firm` one runs even if the task that awaits it is cancelled.
         """
-        return self._finish(self._atomic(work))
+        return self._finish(self._atomic(work, firm))
 
     @overload
     def snapshot(
@@ -90,12 +90,12 @@ class Repository(Catalogue[M], Upkeep[M]):
     def __repr__(self) -> str:
         return f"<Repository {self.path or ':memory:'}>"
 
-    async def _atomic(self, work: "Callable[[Repository[Sync]], T]") -> T:
+    async def _atomic(self, work: "Callable[[Repository[Sync]], T]", firm: bool) -> T:
         def job(db: Connection) -> tuple[T, bool]:
             runner = NestedRunner(self._runner.database, db)
             return _lend(runner, work), runner.owes_scrub
 
-        result, owes_scrub = await self._runner.write(job)
+        result, owes_scrub = await self._runner.write(job, firm=firm)
         if owes_scrub:
             await erasure.finish(self._runner)
         return result

@@ -51,10 +51,13 @@ class Session(
         return Repository(self._runner)
 
     @scope
-    async def transaction(self, *, expected_leaf: Expected = UNSET) -> AsyncIterator[Transaction]:
+    async def transaction(
+        self, *, expected_leaf: Expected = UNSET, firm: bool = False
+    ) -> AsyncIterator[Transaction]:
         """Collect writes, and commit them whole or not at all when the block ends.
 
-        No lock is held while the block runs. If it raises, nothing is written.
+        No lock is held while the block runs. If it raises, nothing is written. Once it has ended, a
+        `firm` transaction commits even if the task is cancelled.
         """
         steps: list[Step[Any]] = []
         transaction = Transaction(steps)
@@ -63,7 +66,7 @@ class Session(
         finally:
             transaction._steps = None
         whole = Step(lambda head: [step._run(head) for step in steps], expected_leaf)
-        for step, result in zip(steps, await self._write(whole._run), strict=True):
+        for step, result in zip(steps, await self._write(whole._run, firm=firm), strict=True):
             step._result = result
 
     @operation

@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -150,13 +152,23 @@ async def test_changing_the_items_changes_no_later_read(filled):
         items[0]["content"] = "changed"
 
 
-async def test_a_cancelled_add_settles_before_the_cancellation_is_raised(tree):
-    task = asyncio.create_task(tree.add_items(said("a")))
-    await asyncio.sleep(0)
-    task.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await task
-    assert await tree.get_items() == said("a")
+@pytest.mark.parametrize(
+    ("write", "left"),
+    [(lambda tree: tree.add_items(said("d")), "abcd"), (lambda tree: tree.pop_item(), "ab")],
+)
+async def test_a_cancelled_write_lands_before_the_cancellation_is_raised(filled, path, write, left):
+    with closing(sqlite3.connect(path, isolation_level=None)) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        task = asyncio.create_task(write(filled))
+        for _ in range(2):
+            await asyncio.sleep(0.02)
+            task.cancel()
+        await asyncio.sleep(0.02)
+        assert not task.done()
+        blocker.execute("ROLLBACK")
+        with pytest.raises(asyncio.CancelledError):
+            await task
+    assert await filled.get_items() == said(*left)
 
 
 async def test_pop_and_clear_below_a_fork_point_leave_the_relatives_alone(filled, session):
