@@ -1,9 +1,11 @@
 """The `sessiontree` command. It uses the public API only."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -59,6 +61,9 @@ def cli() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It was started with this one closed.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -81,4 +86,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(*error.args)
     except (SessionTreeError, click.ClickException, OSError) as error:
         complain(str(error))
+    try:
+        sys.stdout.flush()
+    except OSError:
+        sys.stdout = None  # Otherwise Python tries again as it exits, and prints its own error.
     return 1

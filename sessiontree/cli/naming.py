@@ -37,11 +37,11 @@ def entry_forms(session: Session[Sync]) -> dict[str, str]:
 def find_session(repo: Repository[Sync], name: str) -> Session[Sync]:
     with suppress(NotFoundError):
         return repo.get(name)
-    found = []
-    if len(name) >= _SHORTEST:
-        found = repo.sessions(id_suffix=name.lower(), archived=None) or [
-            info for info in repo.sessions(archived=None) if info.id.startswith(name.lower())
-        ]
+    lowered = name.lower()
+    found = repo.sessions(id_suffix=lowered, archived=None) if len(name) >= _PRINTED else []
+    found = found or [
+        info for info in repo.sessions(archived=None) if _fits(lowered, info.id, short(info.id))
+    ]
     candidates = {info.id: info.title or info.key or "" for info in found}
     return repo.get(_only(candidates, name, "session", "`sessiontree list` shows the sessions."))
 
@@ -49,9 +49,10 @@ def find_session(repo: Repository[Sync], name: str) -> Session[Sync]:
 def find_entry(session: Session[Sync], name: str) -> str:
     with suppress(NotFoundError):
         return session.entry(name).entry_id
-    nodes = session.outline() if len(name) >= _SHORTEST else []
-    found = [node for node in nodes if node.entry_id.endswith(name)] or [
-        node for node in nodes if node.entry_id.startswith(name)
+    nodes = session.outline()
+    forms = short_forms(node.entry_id for node in nodes)
+    found = [node for node in nodes if forms[node.entry_id] == name] or [
+        node for node in nodes if _fits(name, node.entry_id, forms[node.entry_id])
     ]
     candidates = {node.entry_id: node.role or node.kind for node in found}
     hint = f"`sessiontree tree {short(session.id)} --all` shows this session's entries."
@@ -60,6 +61,11 @@ def find_entry(session: Session[Sync], name: str) -> str:
 
 def optional_entry(session: Session[Sync], name: str | None) -> str | None:
     return None if name is None else find_entry(session, name)
+
+
+def _fits(name: str, full_id: str, printed: str) -> bool:
+    is_an_end = full_id.endswith(name) or full_id.startswith(name) or printed.startswith(name)
+    return is_an_end and len(name) >= _SHORTEST
 
 
 def _only(candidates: dict[str, str], name: str, kind: str, hint: str) -> str:

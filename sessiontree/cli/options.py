@@ -44,7 +44,7 @@ def named_store() -> str | None:
 
 def store_path() -> Path:
     if named := named_store():
-        return Path(os.path.expanduser(named))  # noqa: PTH111 (pathlib raises on "~nobody-known")
+        return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111 (pathlib's can raise)
     import platformdirs
 
     return platformdirs.user_data_path("sessiontree", appauthor=False) / "sessions.db"

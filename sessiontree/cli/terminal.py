@@ -18,6 +18,8 @@ _CONTROL = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _UNSAFE_IN_FILE = re.compile(f"[{_CONTROL}]")
 _UNSAFE_IN_LINE = re.compile(f"[{_CONTROL}\t\n\ud800-\udfff]")
 
+_UNBOUNDED = 10_000
+
 Piece = str | tuple[str, str]  # text, or text and its style
 
 
@@ -103,12 +105,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> Non
         table.add_column(
             heading.lstrip(">"), justify="right" if heading[0] == ">" else "left", no_wrap=True
         )
-    # A last column of text is the one that gives way on a narrow screen.
-    table.expand = not headings[-1].startswith(">")
-    table.columns[-1].ratio = 1
     for row in cells:
         table.add_row(*row)
-    console().print(table)
+    out = console()
+    if headings[-1].startswith(">"):
+        out.width = _UNBOUNDED  # Better that lines wrap than that numbers are cut.
+    else:
+        table.expand, table.columns[-1].ratio = True, 1  # The last column gives way.
+    out.print(table)
 
 
 def confirm(question: str) -> None:

@@ -45,14 +45,16 @@ def count(number: int, noun: str) -> str:
 
 
 def clock(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    with suppress(ValueError, OverflowError, OSError):  # Some tools write year 1 for "unknown".
+        moment = moment.astimezone()
+    return f"{moment:%Y-%m-%d %H:%M}"
 
 
 def age(moment: datetime) -> str:
     """How long ago, or the date if that is over a month."""
     seconds = int((datetime.now(UTC) - moment).total_seconds())
     if not 0 <= seconds < 30 * 86_400:
-        return f"{moment.astimezone():%Y-%m-%d}"
+        return clock(moment).split()[0]
     ages = (f"{count(seconds // length, unit)} ago" for unit, length in _AGES if seconds >= length)
     return next(ages, "just now")
 

@@ -60,6 +60,7 @@ def test_another_kind_of_file_is_refused_untouched(run, tmp_path, command):
         "show",
         "truncate k many",
         "search x --since soon",
+        "search x --since 0001-01-01",
         "fork k --at a --before b",
         "export --format markdown",
         "export k --at a",
@@ -76,7 +77,7 @@ def test_wrong_usage_exits_with_2(run, command):
 
 
 def test_a_session_is_named_by_id_key_or_either_end(run, chat):
-    for name in (chat.id, chat.id.upper(), "primes", chat.id[-4:], chat.id[:8]):
+    for name in (chat.id, chat.id.upper(), "primes", chat.id[-4:], chat.id[-8:-4], chat.id[:8]):
         assert run("show", name, "--json").json["session"]["id"] == chat.id
     assert "no session matches" in run("show", chat.id[-3:], status=1).err
 
@@ -149,6 +150,14 @@ def test_a_closed_pipe_ends_the_command_quietly(path, sync_session):
             process.stdout.readline()
             process.stdout.close()
             assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("redirection", ["<&-", ">&-", "2>&-"])
+def test_a_closed_stream_gives_no_traceback(path, sync_session, redirection):
+    script = f'"$0" -m sessiontree delete "$1" --db "$2" {redirection}'
+    command = ["sh", "-c", script, sys.executable, sync_session.id, path]
+    result = subprocess.run(command, input="", capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
 
 
 def test_list_loads_no_other_commands_libraries(path):

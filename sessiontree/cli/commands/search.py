@@ -22,13 +22,20 @@ _ROLES = click.Choice(["user", "assistant", "tool", "system", "developer"])
 _LOCK_SECONDS = 3  # Past this, searching without the index is the quicker way.
 
 
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{text!r} is not a time such as 2025-06-30 14:00") from None
+
+
 @options.command("search")
 @click.argument("words", nargs=-1, required=True)
 @click.option("--session", metavar="SESSION", help="Only in this session.")
 @click.option("--role", type=_ROLES, metavar="ROLE", help="Only user, assistant, tool, system...")
-@click.option("--since", type=datetime.fromisoformat, metavar="TIME",
+@click.option("--since", type=_time, metavar="TIME",
               help="Only from this local time on, such as 2025-06-30.")  # fmt: skip
-@click.option("--until", type=datetime.fromisoformat, metavar="TIME", help="Only before this time.")
+@click.option("--until", type=_time, metavar="TIME", help="Only before this time.")
 @click.option("-n", "--limit", type=click.IntRange(0), default=20, metavar="N",
               help="How many hits: 20 by default, 0 for all.")  # fmt: skip
 @options.json_option
