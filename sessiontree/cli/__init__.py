@@ -1,5 +1,7 @@
 """The `sessiontree` command. It uses the public API only."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -61,6 +63,7 @@ def cli() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    atexit.register(gc.freeze)  # A last collection would take a tenth of a short command's time.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # It was started with this one closed.
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115

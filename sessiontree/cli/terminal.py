@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
+from typing import Literal
 
 import click
 import msgspec
@@ -101,17 +102,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> Non
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, header_style="bold dim")
-    for heading in headings:
-        table.add_column(
-            heading.lstrip(">"), justify="right" if heading[0] == ">" else "left", no_wrap=True
-        )
+    for heading, column in zip(headings, zip(*cells, strict=True), strict=True):
+        name = heading.lstrip(">")
+        width = max(len(name), *(cell.cell_len for cell in column))  # rich measures slowly.
+        justify: Literal["left", "right"] = "left" if name == heading else "right"
+        table.add_column(Text(name), justify=justify, width=width, no_wrap=True)
     for row in cells:
         table.add_row(*row)
     out = console()
     if headings[-1].startswith(">"):
         out.width = _UNBOUNDED  # Better that lines wrap than that numbers are cut.
     else:
-        table.expand, table.columns[-1].ratio = True, 1  # The last column gives way.
+        last = table.columns[-1]
+        table.expand, last.ratio, last.width = True, 1, None  # It gives way on a narrow screen.
     out.print(table)
 
 
