@@ -4,6 +4,9 @@
 page's unused middle, where deleting the row later does not reach. Only VACUUM removes those.
 """
 
+import secrets
+import sqlite3
+
 from sessiontree.storage.connection import Connection, retry
 from sessiontree.storage.database import Database
 
@@ -12,13 +15,32 @@ def is_pending(db: Connection) -> bool:
     return bool(db.value("SELECT scrubbed < erasures FROM store"))
 
 
+def purge_index(db: sqlite3.Connection) -> None:
+    """Drop deleted words from the search index, which keeps them until its segments are merged.
+
+    Even a full merge sometimes keeps its notes of what was deleted, and they spell the words. It
+    keeps all or none, so a word of our own tells which. Then the next search starts the index over.
+    """
+    canary = secrets.token_hex(16)
+    db.execute("INSERT INTO search (rowid, text) VALUES (0, ?)", (canary,))
+    db.execute("INSERT INTO search (search, rowid, text) VALUES ('delete', 0, ?)", (canary,))
+    db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    tail = canary[16:].encode()  # A word's start is left out where the word before has the same.
+    kept = db.execute("SELECT 1 FROM search_data WHERE instr(block, ?)", (tail,)).fetchone()
+    # In SQLite 3.40 each merge adds levels to this record, and 1,000 merges make it unreadable.
+    (structure,) = db.execute("SELECT block FROM search_data WHERE id = 10").fetchone()
+    if kept or len(structure) > 1000:
+        db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+        db.execute("UPDATE store SET indexed_seq = 0")
+
+
 def rewrite(database: Database) -> int:
     """Rewrite the file unless that is done. Return the count of erasures that it covers."""
 
     def merge_index(db: Connection) -> tuple[int, bool]:
         erasures, rewritten = db.one("SELECT erasures, rewritten FROM store")
-        if rewritten < erasures:  # FTS5 keeps deleted words until its segments are merged.
-            db.execute("INSERT INTO search (search) VALUES ('optimize')")
+        if rewritten < erasures:
+            purge_index(db)
         return erasures, rewritten < erasures
 
     def vacuum(db: Connection) -> None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from sessiontree.errors import ForeignFileError, ReadOnlyError, StoreError
+from sessiontree.errors import DamagedError, ForeignFileError, ReadOnlyError, StoreError
 from sessiontree.storage import migrate
 from sessiontree.storage.connection import Connection, retry
 from sessiontree.storage.database import Database
@@ -61,7 +61,10 @@ def _find_or_create(path: Path, create: bool) -> None:
 def _inspect(db: Connection) -> tuple[int, bool | None, bool]:
     version = migrate.stored_version(db)
     is_wal = db.value("PRAGMA journal_mode") == "wal" if db.unlocked_since is None else None
-    return version, is_wal, bool(version and db.value("SELECT rollback_journal FROM store"))
+    prefers_rollback = version and db.value("SELECT rollback_journal FROM store")
+    if prefers_rollback is None:
+        raise DamagedError(f"{db.settings.path} is damaged: its row of settings is missing")
+    return version, is_wal, bool(prefers_rollback)
 
 
 def _set_journal(database: Database, mode: str) -> None:

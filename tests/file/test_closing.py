@@ -44,6 +44,7 @@ def test_a_script_that_forgets_to_close_exits_with_its_writes_saved(path, kind):
         assert texts(repo.get("chat").history()) == ["hello"]
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
 async def test_a_repository_that_is_dropped_ends_its_threads(path):
     before = set(threading.enumerate())
     await (await sessiontree.open(path)).create()

@@ -48,6 +48,7 @@ UNUSABLE = {
     ),
     "cut short": (errors.DamagedError, lambda p: os.truncate(p, 5000)),
     "damaged schema": (errors.DamagedError, lambda p: overwrite(p, 100, b"\xff" * 500)),
+    "no settings": (errors.DamagedError, lambda p: sql(p, "DELETE FROM store")),
     "damaged header": (errors.ForeignFileError, lambda p: overwrite(p, 0, bytes(16))),
 }
 
