@@ -83,10 +83,10 @@ def huge_parts(session, count):
 SHAPES = {
     f"Agent session ({'real' if USING_REAL else 'generated'} items)": agent,
     "One chain of Markdown": chain,
-    "A regenerate at every turn": regenerated,
     "Siblings": siblings,
-    "Forks of forks": forks_of_forks,
     "10 MB outputs, 5 MB images": huge_parts,
+    "Forks of forks": forks_of_forks,
+    "A regenerate at every turn": regenerated,
 }
 
 

@@ -1,4 +1,4 @@
-"""Writes explorer.html, for a made-up conversation with branches, forks and compactions.
+"""Stores a made-up conversation in explorer-demo.db, and writes its page to explorer.html.
 
 python examples/explorer_demo.py                             # then open explorer.html
 python examples/explorer_demo.py docs/images/explorer.png    # also needs Playwright and Chromium
@@ -119,15 +119,14 @@ async def screenshot(page_path, entry, picture):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page(
-            viewport={"width": 1280, "height": 800}, device_scale_factor=1.5
+            viewport={"width": 1140, "height": 790}, device_scale_factor=2
         )
         await page.goto(f"{page_path.absolute().as_uri()}#entry={entry.entry_id}")
         await page.screenshot(path=picture)
 
 
 async def main(picture=None):
-    # In memory, so that the demo leaves no store behind. Such a page has no fork command.
-    async with sessiontree.open(":memory:") as repo:
+    async with sessiontree.open("explorer-demo.db") as repo:
         session, fix = await converse(repo)
         await write_explorer(repo, session, "explorer.html")
     print("Wrote explorer.html")

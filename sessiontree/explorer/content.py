@@ -1,6 +1,7 @@
 """Entries and their parts, as a page shows them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ class Content:
     def __init__(self, *, shared: bool = False) -> None:
         self._shared = shared
         self._images: dict[str, int] = {}
-        self._html: dict[str, str] = {}
+        self._html: dict[str, str | None] = {}
 
     @property
     def images(self) -> list[str]:
@@ -53,7 +54,9 @@ class Content:
         return [self._part(part) for part in parts]
 
     def _fill_message(self, node: Node, message: Message) -> None:
-        node.role, node.name, node.parts = message.role, message.name, self.parts(message.parts)
+        node.role, node.name = message.role, message.name
+        is_reply = message.role == "assistant"
+        node.parts = self.parts(_rejoined(message.parts) if is_reply else message.parts)
         node.flags = [flag for flag in ("interrupted", "redacted") if getattr(message, flag)]
         if message.kind != "normal":
             node.flags.append(message.kind)
@@ -109,11 +112,10 @@ class Content:
         return Part("plain", text=part.text) if is_text else self._part(part)
 
     def _prose(self, kind: Any, text: str) -> Part:
-        if len(text) > markup.LONGEST_MARKDOWN:
-            return Part(kind, text=text)
         if text not in self._html:
             self._html[text] = markup.to_html(text)
-        return Part(kind, html=self._html[text])
+        html = self._html[text]
+        return Part(kind, text=text) if html is None else Part(kind, html=html)
 
     def _media(self, part: sessiontree.Image | sessiontree.File) -> Part:
         if part.data and part.mime_type in _IMAGE_TYPES:
@@ -127,6 +129,21 @@ class Content:
         # A reference or URL can be a local path, or be signed.
         facts = mime_type, size, None if self._shared else place
         return Part("file", name=name, text=" · ".join(filter(None, facts)))
+
+
+def _rejoined(parts: Iterable[Any]) -> Iterator[Any]:
+    """A reply with citations comes as many texts, cut in mid-sentence."""
+    for is_text, run in groupby(parts, lambda part: isinstance(part, sessiontree.Text)):
+        if not is_text:
+            yield from run
+            continue
+        pieces: list[str] = []
+        for part in run:
+            if pieces and not pieces[-1][-1:].isspace() and part.text[:1] not in " \n.,;:)":
+                yield sessiontree.Text("".join(pieces))
+                pieces = []
+            pieces.append(part.text)
+        yield sessiontree.Text("".join(pieces))
 
 
 def _headline(kind: str, data: Any) -> str:

@@ -1,5 +1,6 @@
 """Untrusted Markdown as HTML that runs nothing and loads nothing."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
@@ -11,9 +12,11 @@ from markdown_it.token import Token
 from pygments import lexers, token
 from pygments.lexer import Lexer
 
-LONGEST_MARKDOWN = 100_000
+_LONGEST_MARKDOWN = 100_000
 _LONGEST_CODE = 20_000
 _LONGEST_CODE_LINE = 500  # Some lexers take quadratic time over one line.
+_ONE_PLAIN_LINE = re.compile(r"[A-Za-z][A-Za-z0-9 ,.?!:;'()/-]*(?<! )")
+_DEEP_NESTING = re.compile(r"(?:> ?|[-*+] |!?\[){40}")  # The parser is slow on it, or drops it.
 _LINK_SCHEMES = ("https://", "http://", "mailto:")
 
 # The first match wins. The classes are those of style/prose.css.
@@ -35,7 +38,12 @@ _COLOURS = (
 )
 
 
-def to_html(markdown: str) -> str:
+def to_html(markdown: str) -> str | None:
+    """None if the text is better shown as it is."""
+    if len(markdown) > _LONGEST_MARKDOWN or _DEEP_NESTING.search(markdown):
+        return None
+    if _ONE_PLAIN_LINE.fullmatch(markdown):  # Most prompts are, and parsing is most of the work.
+        return f"<p>{markdown}</p>\n"
     html: str = _parser().render(markdown)
     return html
 

@@ -9,7 +9,7 @@ const REPAIRS = {
   blank_content: "Blank content is left out.",
   orphaned_reasoning: "Reasoning that led to nothing is left out.",
 };
-const ORIGINS = { summary: "Summary", facts: "Facts", replacement: "Replacement" };
+const ORIGINS = { summary: "Summary", facts: "Facts" };
 
 function modelView() {
   const chart = chartView(state.path);
@@ -104,6 +104,7 @@ function sentView({ node, item, kept, fate, repairs = [] }) {
     el("b.role", ORIGINS[item?.origin] ?? role),
     gist(partsPreview(parts)),
     kept && badge("kept"),
+    item?.origin === "replacement" && badge("replacement", "window"),
     item?.pinned && badge("pinned", "label"),
     item?.pruned && badge("pruned", "window"),
     item?.clipped && badge("clipped", "window"),
@@ -117,7 +118,7 @@ function sentView({ node, item, kept, fate, repairs = [] }) {
     el("button.quiet", { onclick }, item?.parts && !item.origin ? "See the original" : "See in the transcript"),
   ];
   const details = fold("item", summary, inside);
-  if (item?.origin === "summary" || item?.origin === "facts") details.unfold();
+  if (item?.origin in ORIGINS) details.unfold();
   const notes = [...new Set(repairs)].map((kind) => el("p.repair", REPAIRS[kind] ?? kind));
   return el(`div.message.${item?.origin ?? ""}`, details, notes);
 }
