@@ -16,7 +16,7 @@ from sessiontree.transfer import Transfer
 
 NAME = "claude-code"
 
-_decoder = msgspec.json.Decoder(Record)
+_decoder = msgspec.json.Decoder(Record, strict=False)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -32,7 +32,8 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(job: Job) -> Iterator[Transfer]:
     reader, report = job.reader, job.report
     threads: dict[str | None, Thread] = {}  # by subagent
-    latest: dict[str | None, Record] = {}
+    session_ids: dict[str | None, str] = {}
+    metadata: dict[str | None, dict[str, str | None]] = {}
     sidechains: dict[str | None, str] = {}
     titles: list[Record] = []
     for record in reader.records(_decoder):
@@ -53,15 +54,23 @@ def read(job: Job) -> Iterator[Transfer]:
             agent = sidechains[uuid] = sidechains.get(record.parent_id, uuid)
         if agent not in threads:
             threads[agent] = Thread(Tree(NAME, job.spool()), reader, job.is_stored)
-        if record.session_id or agent not in latest:
-            latest[agent] = record  # A resumed session begins with lines of the one before.
+        if record.session_id:  # The last counts: a resumed session begins with another's lines.
+            session_ids[agent] = record.session_id
+        if record.cwd and agent not in metadata:
+            metadata[agent] = {"cwd": record.cwd, "git_branch": record.git_branch or None}
         record.line = reader.line
         threads[agent].read(record, uuid)
     for thread in threads.values():
         thread.finish()
     for agent, thread in threads.items():
         if thread.tree.ids:
-            yield _transfer(job, thread, agent, latest[agent], titles)
+            main = session_ids.get(agent) or Path(job.source.path).stem
+            parent = {"parent_session": agent and f"{NAME}:{main}"}
+            yield thread.tree.transfer(
+                f"{main}/{agent}" if agent else main,
+                title=_title(titles, thread, is_main=not agent),
+                metadata=without_none(metadata.get(agent, {}) | parent),
+            )
 
 
 def _typed_by_the_user(record: Record) -> Body | None:
@@ -73,21 +82,9 @@ def _typed_by_the_user(record: Record) -> Body | None:
     return None
 
 
-def _transfer(
-    job: Job, thread: Thread, agent: str | None, latest: Record, titles: list[Record]
-) -> Transfer:
-    session_id = latest.session_id or Path(job.source.path).stem
+def _title(titles: list[Record], thread: Thread, *, is_main: bool) -> str | None:
     # A summary names its leaf, which is often in another session's file.
-    own = [r for r in titles if r.leaf_uuid in thread.places or not (r.leaf_uuid or agent)]
+    own = [r for r in titles if r.leaf_uuid in thread.places or (is_main and not r.leaf_uuid)]
     best = max(reversed(own), key=lambda record: TITLES.index(record.type), default=None)
     title = best and (best.custom_title or best.ai_title or best.summary)
-    metadata = {
-        "cwd": latest.cwd,
-        "git_branch": latest.git_branch or None,
-        "parent_session": agent and f"{NAME}:{session_id}",
-    }
-    return thread.tree.transfer(
-        f"{session_id}/{agent}" if agent else session_id,
-        title=title if isinstance(title, str) else None,
-        metadata=without_none(metadata),
-    )
+    return title if isinstance(title, str) else None

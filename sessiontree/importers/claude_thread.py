@@ -40,6 +40,7 @@ class Thread:
         self._previous: str | None = None
         self._before: dict[str, str | None] = {}  # for lines that came before their parent
         self._newest: Record | None = None
+        self._time = self._newest_time = 0  # the line by which a record and its parents had come
         self._parent = START  # of the open exchange, which has these:
         self._lines: list[Line] = []
         self._members: list[str] = []
@@ -49,8 +50,10 @@ class Thread:
         parent_id = record.parent_id
         if parent_id is not None and parent_id not in self.places:
             self._before[uuid] = self._previous
-        self._previous = uuid
+        self._time = record.line
         self._order.offer(record)
+        newest = self._newest  # This line, or the last of those that were waiting for it.
+        self._previous = newest.uuid if newest and self._newest_time == record.line else uuid
 
     def finish(self) -> None:
         self._order.finish()
@@ -61,7 +64,9 @@ class Thread:
     def _place(self, record: Record) -> None:
         uuid, parent_id, places = record.own_id, record.parent_id, self.places
         if parent_id is not None and parent_id not in places:
-            parent_id = self._stand_in_parent(uuid)
+            parent_id, self._time = self._stand_in_parent(uuid), record.line
+        if record.line > self._time:
+            self._time = record.line
         if uuid in places:
             self._repeat(uuid, parent_id)
             return
@@ -70,8 +75,8 @@ class Thread:
         if not isinstance(body, Body):
             self._place_aside(record, parent_id, in_exchange)
             return
-        if self._newest is None or record.line > self._newest.line:
-            self._newest = record
+        if self._time >= self._newest_time:
+            self._newest, self._newest_time = record, self._time
         if not (in_exchange and self._belongs(record, body)):
             self._end_exchange()
             parent = START if parent_id is None else self._resolve(places[parent_id])

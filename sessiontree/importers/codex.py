@@ -91,7 +91,7 @@ class _Compacted(Struct):
 
 _Json = dict[str, Any]
 _lines, _objects = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Json)
-_events, _turns = msgspec.json.Decoder(_Event), msgspec.json.Decoder(_Turn)
+_events, _turns = msgspec.json.Decoder(_Event, strict=False), msgspec.json.Decoder(_Turn)
 
 
 def recognises(record: _Json) -> bool:

@@ -1,8 +1,10 @@
 """Running an import: reading each file, and storing its conversations in shared commits."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import cast
 
 from sessiontree import Repository, Sync
 from sessiontree.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
@@ -17,13 +19,13 @@ from sessiontree.importers.report import (
     Status,
 )
 from sessiontree.importers.sources import READ_ERRORS, Source, Sources, reason
-from sessiontree.importers.spool import MEMORY_BYTES
+from sessiontree.importers.spool import Spool
 from sessiontree.transfer import Transfer
 
 Progress = Callable[[int, int], object]
 
+_BYTES_PER_COMMIT = 2 << 20
 _SESSIONS_PER_COMMIT = 200
-_KNOWN_FORMATS = "Claude Code, Codex, pi, ChatGPT, plain messages or a sessiontree export"
 
 
 class Import:
@@ -33,9 +35,12 @@ class Import:
         self._done = self._shown = self._total = 0
         self._waiting: list[tuple[Transfer, FileReport]] = []
         self._waiting_bytes = 0
+        self._writer = ThreadPoolExecutor(1, "sessiontree-import")
+        self._callers_error: Exception | None = None
+        self._storing: Future[None] | None = None
 
     def run(self, paths: Iterable[Path]) -> ImportReport:
-        with ExitStack() as stack:
+        with self._writer, ExitStack() as stack:
             sources = Sources(paths, self._repo.path, stack)
             report = ImportReport(sources.unread)
             self._total = sum(source.size for source in sources.files)
@@ -44,6 +49,7 @@ class Import:
                 self._done += source.size
                 self._show(0)
             self._commit()
+            self._wait()
         return report
 
     def _read(self, sources: Sources, source: Source) -> FileReport:
@@ -53,30 +59,38 @@ class Import:
                 reader = Reader(file, report, lambda: self._show(min(position(), source.size)))
                 self._take(Job(self._repo, sources, source, reader, report))
         except (InvalidInputError, *READ_ERRORS) as error:
-            if isinstance(error, StoreError):  # A lock's timeout is an OSError too.
-                raise
+            if isinstance(error, StoreError) or error is self._callers_error:
+                raise  # It is not the file's fault.
             line = reader.line if reader and isinstance(error, InvalidInputError) else 0
             report.errors.append(ImportProblem(source.path, line or None, reason(error)))
         return report
 
     def _take(self, job: Job) -> None:
-        format = recognise(job.reader)
+        format = recognise(job.reader, job.source)
         if format is None:
-            if job.source.is_named and job.source.size:
-                job.reader.line = 0
-                raise InvalidInputError(f"this is not a transcript of {_KNOWN_FORMATS}")
             return
         job.report.format = format.NAME
         for transfer in format.read(job):
             self._waiting.append((transfer, job.report))
-            self._waiting_bytes += transfer.entries.size
-            if self._waiting_bytes > MEMORY_BYTES or len(self._waiting) >= _SESSIONS_PER_COMMIT:
+            self._waiting_bytes += cast(Spool, transfer.entries).size
+            if (
+                self._waiting_bytes > _BYTES_PER_COMMIT
+                or len(self._waiting) >= _SESSIONS_PER_COMMIT
+            ):
                 self._commit()
 
     def _commit(self) -> None:
+        """Hand over what is waiting, to be stored while the next is read."""
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        if not waiting:
-            return
+        self._wait()
+        if waiting:
+            self._storing = self._writer.submit(self._store, waiting)
+
+    def _wait(self) -> None:
+        if self._storing:
+            self._storing.result()
+
+    def _store(self, waiting: list[tuple[Transfer, FileReport]]) -> None:
         outcomes = self._repo.atomic(lambda repo: [_merge(repo, each) for each, _ in waiting])
         for (transfer, report), outcome in zip(waiting, outcomes, strict=True):
             if isinstance(outcome, ImportedSession):
@@ -88,7 +102,11 @@ class Import:
     def _show(self, within_file: int) -> None:
         if self._done + within_file > self._shown:  # Each file's start is read twice.
             self._shown = self._done + within_file
-            self._progress(self._shown, self._total)
+            try:
+                self._progress(self._shown, self._total)
+            except Exception as error:
+                self._callers_error = error
+                raise
 
 
 def _merge(repo: Repository[Sync], transfer: Transfer) -> ImportedSession | Exception:

@@ -11,6 +11,7 @@ from sessiontree.exporters import records
 from sessiontree.exporters.records import End, EntryRecord, Header, SessionRecord
 from sessiontree.importers.job import Job
 from sessiontree.importers.reading import NotJsonError, parse
+from sessiontree.importers.tree import time_of
 from sessiontree.transfer import NewEntry, Transfer, checked_body, encode_parsed
 
 NAME = "sessiontree"
@@ -34,11 +35,13 @@ def read(job: Job) -> Iterator[Transfer]:
             record = _record(job, line)
             if isinstance(record, EntryRecord) and has_header:
                 spool.append(_entry(record))
+            elif isinstance(record, SessionRecord):
+                _check_times(record)
         except InvalidInputError as error:
             if not has_header:
                 raise
             job.fail(str(error))
-            is_damaged = True
+            spool, is_damaged = job.spool(), not line.startswith(b'{"type":"session"')
             continue
         has_end = isinstance(record, End) or (has_end and record is None)
         if isinstance(record, Header):
@@ -77,6 +80,12 @@ def _record(job: Job, line: bytes) -> _Record | None:
             raise
         job.report.unknown[kind] += 1
         return None
+
+
+def _check_times(record: SessionRecord) -> None:
+    for time in (record.created_at, record.updated_at):
+        if time_of(time.isoformat()) is None:
+            raise InvalidInputError(f"the time {time} is out of range")
 
 
 def _entry(record: EntryRecord) -> NewEntry:

@@ -82,7 +82,7 @@ class _Record(Struct, rename="camel", gc=False):
         return self.link or None
 
 
-_decoder = msgspec.json.Decoder(_Record)
+_decoder = msgspec.json.Decoder(_Record, strict=False)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -181,11 +181,12 @@ class _Session:
             (report.ignored if kind in _BOOKKEEPING else report.unknown)[kind] += 1
         return None
 
-    def _add_message(self, parent: int, name: str, record: _Record, source: _Message) -> int | None:
+    def _add_message(self, parent: int, name: str, record: _Record, source: _Message) -> int:
         message = _neutral(source)
         if message is None:
-            self._job.report.unknown[f"message:{source.role}"] += 1
-            return None
+            self._job.report.unknown[f"message:{source.role}"] += 1  # Kept, but never sent.
+            data = {"role": source.role, "content": source.content}
+            return self.tree.add_state(parent, name, "custom", data, time_of(record.timestamp))
         usage = None
         if tokens := source.usage:
             read, written = tokens.cache_read or 0, tokens.cache_write or 0

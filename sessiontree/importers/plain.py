@@ -30,11 +30,13 @@ _decoder = msgspec.json.Decoder()
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    messages = _messages_of(record)
-    first = messages[0] if messages else record
-    return isinstance(first, dict) and (
-        (first.get("role") in _ROLES and ("content" in first or "tool_calls" in first))
-        or (first.get("type") in ("function_call", "reasoning") and "payload" not in first)
+    return any(map(_is_message, (_messages_of(record) or [record])[:_MESSAGES_LOOKED_AT]))
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and (
+        (value.get("role") in _ROLES and ("content" in value or "tool_calls" in value))
+        or (value.get("type") == "function_call" and "call_id" in value)
     )
 
 

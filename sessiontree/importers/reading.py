@@ -19,7 +19,7 @@ MAX_RECORD_BYTES = 2 * MAX_BYTES  # Claude Code writes a tool's result twice on 
 
 _CHUNK_BYTES = 1 << 20
 _SPACE = re.compile(r"\s*")
-_LONGEST_TOKEN = 10  # An error this near the end of a chunk may only mean that more is to come.
+_TOKEN = re.compile(r"[\w\\.+-]{0,12}")  # the start of a number, a keyword or an escape
 
 
 class Reader:
@@ -67,8 +67,8 @@ class Reader:
                 number = self.line
                 try:
                     record = _parse_slowly(line, decoder)
-                except NotJsonError:
-                    is_last = line.startswith(b"{") and next(lines, None) is None
+                except CutShortError:
+                    is_last = next(lines, None) is None
                     self.line = number
                     if not is_last:
                         raise
@@ -99,6 +99,10 @@ class NotJsonError(InvalidInputError):
     """Text cannot be parsed, whatever shape it was meant to have."""
 
 
+class CutShortError(NotJsonError):
+    """Text is the beginning of a JSON value."""
+
+
 def parse(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
     try:
         return decoder.decode(text)
@@ -109,7 +113,7 @@ def parse(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
 def _parse_slowly(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     """Take in the lone surrogates that JavaScript writes and msgspec refuses, or name the fault."""
     try:
-        value = _standard.decode(line.decode())
+        value = _standard.decode(line.rstrip(b"\0 \r\n").decode())  # A crash can leave NULs.
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         return decoder.decode(clean_text(text, "record"))
     except LimitError:
@@ -118,9 +122,19 @@ def _parse_slowly(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise _too_deep() from None
     except msgspec.ValidationError as error:
         raise InvalidInputError(f"the record is not valid: {error}") from error
+    except _Syntax as error:
+        kind = CutShortError if _is_cut_short(error) else NotJsonError
+        raise kind(f"this is not JSON: {error.msg}, column {error.colno}") from error
     except (ValueError, msgspec.DecodeError) as error:
-        reason = f"{error.msg}, column {error.colno}" if isinstance(error, _Syntax) else error
-        raise NotJsonError(f"this is not JSON: {reason}") from error
+        ends_in_a_character = getattr(error, "reason", "") == "unexpected end of data"
+        kind = CutShortError if ends_in_a_character else NotJsonError
+        raise kind(f"this is not JSON: {error}") from error
+
+
+def _is_cut_short(error: json.JSONDecodeError) -> bool:
+    if error.msg.startswith("Unterminated"):
+        return True
+    return error.msg != "Extra data" and bool(_TOKEN.fullmatch(error.doc, error.pos))
 
 
 def convert(value: Any, shape: type[T]) -> T:
@@ -160,18 +174,19 @@ class _Text:
             except RecursionError:
                 raise _too_deep() from None
             except _Syntax as error:
-                near_end = error.pos > len(self._text) - _LONGEST_TOKEN
-                if not ((near_end or error.msg.startswith("Unterminated")) and self._extend()):
+                if not _is_cut_short(error):
                     self.fail(error.msg, error.pos)
+                if not self._extend():
+                    self.fail(error.msg, error.pos, CutShortError)
             except ValueError as error:
                 self.fail(str(error), self.position)
             else:
                 self.position = end
                 return value
 
-    def fail(self, reason: str, position: int) -> NoReturn:
+    def fail(self, reason: str, position: int, kind: type[Exception] = NotJsonError) -> NoReturn:
         self._move_line_to(position)
-        raise NotJsonError(f"this is not JSON: {reason}")
+        raise kind(f"this is not JSON: {reason}")
 
     def _extend(self) -> bool:
         held = len(self._text) - self.position

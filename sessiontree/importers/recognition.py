@@ -10,17 +10,37 @@ import msgspec
 
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers import chatgpt, claude_code, codex, native, pi, plain
-from sessiontree.importers.reading import NotJsonError, Reader, parse
+from sessiontree.importers.reading import CutShortError, NotJsonError, Reader, parse
+from sessiontree.importers.sources import Source
 
 _LINE_FORMATS = (native, codex, claude_code, pi, chatgpt, plain)
 _VALUE_FORMATS = (chatgpt, plain)
 _RECORDS_LOOKED_AT = 20
+_KNOWN_FORMATS = "Claude Code, Codex, pi, ChatGPT, plain messages or a sessiontree export"
 
 _decoder = msgspec.json.Decoder()
 
 
-def recognise(reader: Reader) -> ModuleType | None:
-    """The module that reads the file, or None if it is no transcript."""
+def recognise(reader: Reader, source: Source) -> ModuleType | None:
+    """The module that reads the file, or None for a file that is to be passed over.
+
+    Its name says nothing of its format, but does tell damaged JSON from a file of another kind.
+    """
+    try:
+        format = _format(reader)
+    except InvalidInputError as error:
+        if isinstance(error, CutShortError) and reader.line == 1 and source.path.endswith(".jsonl"):
+            reader.report.notes.append("its first line is half written")
+        elif source.is_named or source.path.endswith((".json", ".jsonl", ".jsonl.zst")):
+            raise
+        return None
+    if format is None and source.is_named and reader.head().strip() not in (b"", b"[]"):
+        reader.line = 0
+        raise InvalidInputError(f"this is not a transcript of {_KNOWN_FORMATS}")
+    return format
+
+
+def _format(reader: Reader) -> ModuleType | None:
     head = reader.head()
     text = head.decode(json.detect_encoding(head), "replace").lstrip()
     if not text.startswith(("{", "[")):

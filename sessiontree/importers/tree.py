@@ -171,12 +171,14 @@ def without_none(fields: dict[str, Any]) -> dict[str, Any]:
 def time_of(value: object) -> datetime | None:
     """An ISO 8601 text or seconds since 1970. A time that makes no sense costs no message."""
     try:
-        if isinstance(value, str):
+        if isinstance(value, str) and "-" in value:
             time = datetime.fromisoformat(value)
             return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-        return datetime.fromtimestamp(value, UTC) if isinstance(value, (int, float)) else None
+        if isinstance(value, (int, float, str)):
+            return datetime.fromtimestamp(float(value), UTC)
     except (ValueError, OverflowError, OSError):
-        return None
+        pass
+    return None
 
 
 def usage_of(*counts: int | None) -> Usage | None:

@@ -9,6 +9,7 @@ from sessiontree.model.state import Compaction
 from sessiontree.model.transfer import Merged, Transfer
 from sessiontree.model.values import clean_text
 from sessiontree.storage import changes, entries, marks, paths, sessions
+from sessiontree.storage.bulk import Chain
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import START, Point
@@ -28,11 +29,11 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
     def is_new(point: Point) -> bool:
         return point.seq > seen.get(point.run, 0)
 
-    ends, added = _store_entries(head, transfer)
-    leaf = START if transfer.leaf_id is None else paths.require(db, transfer.leaf_id)
+    ends, added = _store_entries(db, transfer)
+    leaf = ends[-1]
+    if leaf.entry_id != transfer.leaf_id:
+        leaf = START if transfer.leaf_id is None else paths.require(db, transfer.leaf_id)
     ends += [leaf, *(paths.require(db, tip_id) for tip_id in transfer.tip_ids)]
-    if tips := list(filter(is_new, ends)):
-        head.keep(tips)
     # The leaf follows the other side's, unless this side has gone its own way.
     if head.leaf.entry_id == merged_leaf_id and (head.leaf is not START or not seen):
         follows = is_new(leaf) or is_newer
@@ -41,6 +42,8 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
     if follows and leaf != head.leaf:
         head.move_to(leaf)
         sessions.update(head, {"model": columns["model"]} if known_id and columns["model"] else {})
+    if tips := [end for end in ends if is_new(end) and end != head.leaf]:
+        head.keep(tips)
     _mark(head, transfer, settled={} if is_newer else seen)
     if title is None and columns["title"]:
         sessions.update(head, {"title": columns["title"]})
@@ -69,31 +72,39 @@ def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int])
     )
 
 
-def _store_entries(head: Head, transfer: Transfer) -> tuple[list[Point], int]:
+def _store_entries(db: Connection, transfer: Transfer) -> tuple[list[Point], int]:
     """Return the end of each straight stretch of the entries, and how many were new."""
-    db, point, ends = head.db, START, []
-    first_new, added = 2**63, 0
+    first_seq = last_seq = db.value(f"SELECT {entries.LAST_SEQ} FROM store")
+    point, ends = START, []
+    chain: Chain | None = None
     for new in transfer.entries:
         if new.entry_id is None:
             raise InvalidInputError("each entry of a transfer needs an id", field="entry_id")
+        if chain:
+            if new.parent_entry_id == chain.last_id and new.kind != "compaction":
+                chain.add(new)
+                continue
+            point, chain = chain.flush(), None
+            last_seq = point.seq
         parent = point
         if new.parent_entry_id != point.entry_id:
             ends.append(point)
             parent_id = new.parent_entry_id
             parent = START if parent_id is None else paths.require(db, parent_id)
-        # A new entry has no stored children.
-        if parent.seq < first_new and (stored := paths.find(db, new.entry_id)):
+        if stored := paths.find(db, new.entry_id):
             point = stored
             if not transfer.hashed_ids:
                 _require_same(entries.get(db, point.seq), new)
             continue
-        point, entry = head.insert(parent, new, max(new.skipped - parent.skipped, 0))
+        skipped = max(new.skipped - parent.skipped, 0)
+        point, entry = entries.insert(db, last_seq + 1, parent, new, skipped)
         if new.kind == "compaction":
             _require_kept_on_path(db, entry, point)
-        if not added:
-            first_new = point.seq
-        added += 1
-    return [*ends, point], added
+        chain = Chain(db, point)  # A new entry has no stored children to look for.
+    if chain:
+        point = chain.flush()
+        last_seq = point.seq
+    return [*ends, point], last_seq - first_seq
 
 
 def _require_same(entry: Entry, new: NewEntry) -> None:

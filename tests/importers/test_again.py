@@ -1,0 +1,104 @@
+"""Importing a file that was imported before, as it was or since it has grown."""
+
+import pytest
+
+import sessiontree
+from sessiontree import Message
+from sessiontree.importers import import_paths, spool
+from tests.importers.samples import ALL, CLAUDE, CODEX, PI, said, snapshot, words, write
+
+LOGS = ["claude-code", "codex", "pi", "messages"]
+
+
+def everything_said(session):
+    return sorted(" ".join(words(session.history())).split())
+
+
+@pytest.mark.parametrize("format", ALL)
+def test_importing_again_changes_nothing(load, sync_repo, format):
+    session = load(ALL[format])
+    before = snapshot(sync_repo), session.info().revision
+    load(ALL[format])
+    assert (snapshot(sync_repo), session.info().revision) == before
+    assert (load.report.unchanged, load.report.files[0].format) == ([session.id], format)
+
+
+def test_ids_are_the_same_in_every_release(load):
+    # If these change, every user's next import stores each conversation a second time.
+    assert [load(ALL[format]).leaf().entry_id for format in list(ALL)[:4]] == [
+        "ac942930-ec31bd405f478aa23d8ff4bf",
+        "2e47854d-80e7b5bda79c5068541dfeed",
+        "070eabdc-d3f3550d66fb8519bd206789",
+        "4de71739-3ab57ad32ea3963b30c37c72",
+    ]
+
+
+@pytest.mark.parametrize("step", [1, 97, 211, 401])
+@pytest.mark.parametrize("format", LOGS)
+def test_a_file_imported_while_it_grows_ends_up_whole_and_unbranched(sync_repo, file, format, step):
+    content = write(file, ALL[format]).read_bytes()
+    line_ends = [at + 1 for at, byte in enumerate(content) if byte == 10]
+    for end in line_ends if step == 1 else [*range(9, len(content), step), len(content)]:
+        file.write_bytes(content[:end])
+        assert import_paths(sync_repo, file).errors == []
+    [info] = sync_repo.sessions()
+    grown = sync_repo.get(info.id)
+    with sessiontree.open_sync(":memory:") as other:
+        whole = other.get(import_paths(other, file).created[0])
+        assert everything_said(grown) == everything_said(whole)
+        assert grown.context().generation == whole.context().generation
+        if format != "codex":  # There, usage follows its reply on a later line.
+            assert [row.usage for row in sync_repo.usage()] == [row.usage for row in other.usage()]
+    assert len(grown.leaves()) == 1
+    assert grown.context().repairs() == []
+    assert import_paths(sync_repo, file).unchanged == [info.id]
+
+
+def test_a_grown_file_adds_only_what_is_new(load):
+    session = load(CODEX)
+    load([*CODEX, said("user", "new")])
+    assert (load.report.updated, load.report.entries_added) == ([session.id], 1)
+    assert words(session.history())[-1] == "new"
+
+
+def test_an_older_copy_does_not_move_the_leaf_back(load):
+    load(CODEX)
+    assert words(load(CODEX[:5]).history())[-1] == "sure"
+
+
+def test_local_work_stays_the_leaf_when_the_file_grows(load):
+    load(CODEX).append(Message.user("mine"))
+    session = load([*CODEX, said("user", "theirs")])
+    assert words(session.history())[-1] == "mine"
+    assert words(session.leaves()) == ["mine", "theirs"]
+
+
+@pytest.mark.parametrize("keep", [0, 1])
+def test_going_back_locally_is_not_undone(load, keep):
+    load(CODEX).truncate(keep)
+    assert len(load([*CODEX, said("user", "new")]).history()) == keep
+
+
+def test_a_local_title_stays(load):
+    load(ALL["chatgpt"]).update(title="Mine")
+    assert load(ALL["chatgpt"]).info().title == "Mine"
+
+
+@pytest.mark.parametrize("format", ALL)
+def test_importing_again_does_not_undo_a_redaction(load, sync_repo, format):
+    session = load(ALL[format])
+    sync_repo.redact(text="café")
+    sync_repo.redact(session.history()[1].entry_id)
+    before = snapshot(sync_repo)
+    load(ALL[format])
+    assert snapshot(sync_repo) == before
+    assert "café" not in repr([entry.data for entry in session.path()])
+
+
+@pytest.mark.parametrize("records", [CLAUDE, CODEX, PI])
+def test_a_conversation_too_large_for_memory_is_stored_the_same(load, file, monkeypatch, records):
+    expected = [(entry.body, entry.details) for entry in load(records).path()]
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 1)
+    with sessiontree.open_sync(":memory:") as other:
+        session = other.get(import_paths(other, file).created[0])
+        assert [(entry.body, entry.details) for entry in session.path()] == expected
