@@ -6,17 +6,16 @@ from typing import Any, overload
 from sessiontree import Repository, Session, Sync
 from sessiontree.explorer import document, sharing, whole
 from sessiontree.exporters.files import Destination
-from sessiontree.modes import Async
 
 __all__ = ["write_branch", "write_explorer"]
 
 
 @overload
-def write_explorer(
-    repo: Repository[Async], session: Session[Async], file: Destination
-) -> Coroutine[Any, Any, None]: ...
-@overload
 def write_explorer(repo: Repository[Sync], session: Session[Sync], file: Destination) -> None: ...
+@overload
+def write_explorer(
+    repo: Repository, session: Session, file: Destination
+) -> Coroutine[Any, Any, None]: ...
 def write_explorer(repo: Repository[Any], session: Session[Any], file: Destination) -> Any:
     """Write a session's whole tree, with its forks and what the model sees at each entry.
 
@@ -29,7 +28,7 @@ def write_explorer(repo: Repository[Any], session: Session[Any], file: Destinati
 
 @overload
 def write_branch(
-    session: Session[Async], file: Destination, at: str | None = None
+    session: Session, file: Destination, at: str | None = None
 ) -> Coroutine[Any, Any, None]: ...
 @overload
 def write_branch(session: Session[Sync], file: Destination, at: str | None = None) -> None: ...

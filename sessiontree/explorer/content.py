@@ -10,7 +10,6 @@ import sessiontree
 from sessiontree import Entry, Message
 from sessiontree.explorer import markup
 from sessiontree.explorer.page import Node, Part
-from sessiontree.model.parts import Instructions
 
 UNTITLED = "Untitled session"
 
@@ -98,8 +97,8 @@ class Content:
             case sessiontree.Attachment():
                 size = None if part.size is None else f"{part.size:,} bytes"
                 return self._file(part.name or "Attachment", part.mime_type, size, part.reference)
-            case Instructions():
-                return Part("data", name="Instructions", text=part.text)
+            case object(text=str(instructions)):
+                return Part("data", name="Instructions", text=instructions)
         kind = part.data.get("type") if isinstance(part.data, dict) else None
         name = kind if isinstance(kind, str) else f"{part.format} block"
         if self._shared:

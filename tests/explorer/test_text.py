@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from sessiontree import Message
 from sessiontree.explorer.markup import to_html
+from sessiontree.model.parts import Instructions
 from tests.explorer.pages import data_of, whole_html
 
 
@@ -23,6 +24,11 @@ def test_the_shortcut_for_plain_lines_agrees_with_the_parser(rest):
 @pytest.mark.parametrize("text", ["- " * 200 + "deep", "[" * 5000, "*long* " * 20_000], ids=len)
 def test_text_that_is_too_much_for_markdown_is_kept_whole(sync_session, text):
     assert parts_of(sync_session, text) == [{"type": "text", "text": text}]
+
+
+def test_instructions_inside_a_message_are_shown(sync_session):
+    (part,) = parts_of(sync_session, Instructions("Be brief."))
+    assert (part["name"], part["text"]) == ("Instructions", "Be brief.")
 
 
 def test_a_sentence_that_citations_cut_is_joined_again(sync_session):

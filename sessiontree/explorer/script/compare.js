@@ -44,11 +44,12 @@ function sideView(letter, path, ancestor) {
   const named = own.findLast((node) => node.label || node.kind === "fork");
   const name = named?.label ?? named?.name ?? (tip === currentLeaf ? "Current branch" : "Branch");
   const open = () => show({ view: "transcript", tip, selected: own[0] ?? tip });
+  const size = count(own.filter(isMessage).length, "message");
   const header = el(
     "header",
     el("span.letter", letter.toUpperCase()),
     el("b", name),
-    el("span.gist", `${count(own.filter(isMessage).length, "message")} · ${short(tip.sent.tokens)} tokens of context`),
+    el("span.gist", `${size} · ${short(tip.sent.tokens)} tokens of context`),
     el("button.quiet", { onclick: open }, "Open"),
   );
   return { rows, scroller, element: el(`section.side.${letter}`, header, scroller.element) };

@@ -55,11 +55,11 @@ function totalView({ tokens, limit, window }) {
 }
 
 function captionView(node, context) {
-  const place = node === root ? "At the start" : `After entry ${number(node.depth)} of ${number(state.path.length - 1)}`;
+  const place = `After entry ${number(node.depth)} of ${number(state.path.length - 1)}`;
   const onclick = () => select(state.path.at(-1));
   return el(
     "span",
-    el("b", place),
+    el("b", node === root ? "At the start" : place),
     node !== root && el("span.gist", preview(node)),
     context.lacksCap && badge("before the cap on the whole request", "warn"),
     node !== state.path.at(-1) && el("button.quiet", { onclick }, "Go to the end"),
@@ -113,9 +113,10 @@ function sentView({ node, item, kept, fate, repairs = [] }) {
     item && el("span.size", number(item.tokens)),
   ];
   const onclick = () => show({ view: "transcript", selected: node });
+  const isChanged = item?.parts && !item.origin;
   const inside = () => [
     el("div.body", parts.map((part) => partView(part))),
-    el("button.quiet", { onclick }, item?.parts && !item.origin ? "See the original" : "See in the transcript"),
+    el("button.quiet", { onclick }, isChanged ? "See the original" : "See in the transcript"),
   ];
   const details = fold("item", summary, inside);
   if (item?.origin in ORIGINS) details.unfold();
