@@ -51,7 +51,7 @@ def export_markdown(session: Session[Any], file: Destination, at: str | None = N
 
     def work(session: Session[Sync]) -> None:
         blocks = markdown.blocks(session.info(), session.path(at=at), session.labels())
-        with writing_to(file, _store_of(session)) as opened:
+        with writing_to(file, session.repository.path) as opened:
             opened.writelines(f"{block}\n\n".encode() for block in blocks)
 
     return session.run(work)
@@ -72,11 +72,7 @@ def export_request(
 
     def work(session: Session[Sync]) -> None:
         request = msgspec.json.encode(session.context(at=at).render(format))
-        with writing_to(file, _store_of(session)) as opened:
+        with writing_to(file, session.repository.path) as opened:
             opened.write(msgspec.json.format(request) + b"\n")
 
     return session.run(work)
-
-
-def _store_of(session: Session[Sync]) -> Path | None:
-    return session._runner.database.settings.path

@@ -36,7 +36,7 @@ def read(job: Job) -> Iterator[Transfer]:
     metadata: dict[str | None, dict[str, str | None]] = {}
     sidechains: dict[str | None, str] = {}
     titles: list[Record] = []
-    for record in reader.records(_decoder):
+    for record in reader.records(_decoder, known=("user", "assistant", "system")):
         kind, uuid = record.type, record.uuid
         if kind in ("user", "assistant"):
             if not (uuid and isinstance(record.message, Body)):

@@ -19,6 +19,7 @@ from sessiontree.transfer import Prune, encode_parsed
 FORMAT = "anthropic"
 
 _IN_EXCHANGE = -2  # The place of a line is known only once its exchange has ended.
+_LONGEST_EXCHANGE = 500  # lines; only a writer that reuses one message id gets there
 _CLEARED = "[Old tool result content cleared]"
 _NO_MODEL = "<synthetic>"
 
@@ -100,7 +101,8 @@ class Thread:
 
     def _belongs(self, record: Record, body: Body) -> bool:
         if record.type == "assistant":
-            return body.id is not None and body.id == self._lines[0][1].id
+            is_same = body.id is not None and body.id == self._lines[0][1].id
+            return is_same and len(self._lines) < _LONGEST_EXCHANGE
         if record.is_compact_summary:
             return False
         is_injected = record.is_meta or record.type == "attachment"  # such as a skill's text

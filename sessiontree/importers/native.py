@@ -10,7 +10,7 @@ from sessiontree.errors import InvalidInputError
 from sessiontree.exporters import records
 from sessiontree.exporters.records import End, EntryRecord, Header, SessionRecord
 from sessiontree.importers.job import Job
-from sessiontree.importers.reading import NotJsonError, parse
+from sessiontree.importers.reading import ANY, parse
 from sessiontree.importers.tree import time_of
 from sessiontree.transfer import NewEntry, Transfer, checked_body, encode_parsed
 
@@ -18,7 +18,7 @@ NAME = "sessiontree"
 
 _Record = Header | EntryRecord | SessionRecord | End
 _records: msgspec.json.Decoder[_Record] = msgspec.json.Decoder(_Record)
-_any, _details = msgspec.json.Decoder(), msgspec.json.Decoder(Details)
+_details = msgspec.json.Decoder(Details)
 _KNOWN = ("sessiontree", "entry", "session", "end")
 
 
@@ -32,7 +32,7 @@ def read(job: Job) -> Iterator[Transfer]:
     spool, is_damaged, has_header, has_end = job.spool(), False, False, False
     for line in job.reader.lines():
         try:
-            record = _record(job, line)
+            record = job.reader.record(line, _records, _KNOWN)
             if isinstance(record, EntryRecord) and has_header:
                 spool.append(_entry(record))
             elif isinstance(record, SessionRecord):
@@ -68,20 +68,6 @@ def read(job: Job) -> Iterator[Transfer]:
         raise InvalidInputError("the export is cut short: sessions after this line are missing")
 
 
-def _record(job: Job, line: bytes) -> _Record | None:
-    try:
-        return parse(line, _records)
-    except NotJsonError:
-        raise
-    except InvalidInputError:
-        value = parse(line, _any)
-        kind = value.get("type") if isinstance(value, dict) else None
-        if not isinstance(kind, str) or kind in _KNOWN:
-            raise
-        job.report.unknown[kind] += 1
-        return None
-
-
 def _check_times(record: SessionRecord) -> None:
     for time in (record.created_at, record.updated_at):
         if time_of(time.isoformat()) is None:
@@ -89,11 +75,11 @@ def _check_times(record: SessionRecord) -> None:
 
 
 def _entry(record: EntryRecord) -> NewEntry:
-    body, role = checked_body(record.kind, record.format, parse(record.data, _any))
+    body, role = checked_body(record.kind, record.format, parse(record.data, ANY))
     details = None
     if record.details:
         parse(record.details, _details)
-        details = encode_parsed(parse(record.details, _any))
+        details = encode_parsed(parse(record.details, ANY))
     return NewEntry(
         record.kind, record.format, body, role, details, record.message_id, record.id,
         record.parent, record.created_us, record.skipped,

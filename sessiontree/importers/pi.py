@@ -92,7 +92,9 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(job: Job) -> Iterator[Transfer]:
-    records = job.reader.records(_decoder)
+    records = job.reader.records(
+        _decoder, known=("session", "message", "compaction", "branch_summary")
+    )
     header = next(records, None)
     if header is None or header.type != "session" or not header.id:
         raise InvalidInputError("the session's header is missing")

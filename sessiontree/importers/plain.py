@@ -7,10 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
+from sessiontree.importers.reading import ANY
 from sessiontree.importers.tree import Tree
 from sessiontree.transfer import Transfer, encode_parsed
 
@@ -26,8 +25,6 @@ _FORMAT_OF_BLOCK = {
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _MESSAGES_LOOKED_AT = 50  # for the format of those that could be in any
 
-_decoder = msgspec.json.Decoder()
-
 
 def recognises(record: dict[str, Any]) -> bool:
     return any(map(_is_message, (_messages_of(record) or [record])[:_MESSAGES_LOOKED_AT]))
@@ -41,7 +38,7 @@ def _is_message(value: object) -> bool:
 
 
 def read(job: Job) -> Iterator[Transfer]:
-    values = job.reader.records(_decoder) if job.reader.has_lines else job.reader.values()
+    values = job.reader.records(ANY) if job.reader.has_lines else job.reader.values()
     first = next(values)
     values = chain([first], values)
     if _messages_of(first) is None:

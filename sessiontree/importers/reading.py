@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import IO, Any, NoReturn, TypeVar
 
@@ -16,6 +16,8 @@ from sessiontree.transfer import MAX_BYTES, MAX_DEPTH, clean_text
 T = TypeVar("T")
 
 MAX_RECORD_BYTES = 2 * MAX_BYTES  # Claude Code writes a tool's result twice on its line.
+
+ANY = msgspec.json.Decoder()
 
 _CHUNK_BYTES = 1 << 20
 _SPACE = re.compile(r"\s*")
@@ -56,17 +58,20 @@ class Reader:
             if line:
                 yield line
 
-    def records(self, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
+    def records(
+        self, decoder: msgspec.json.Decoder[T], known: Container[str] | None = None
+    ) -> Iterator[T]:
         """Each line as the decoder's type. The last may be half written, and is then left out."""
         lines, decode = self.lines(), decoder.decode
         for line in lines:
             self.text = line
+            record: T | None
             try:
                 record = decode(line)
             except _FAST_ERRORS:
                 number = self.line
                 try:
-                    record = _parse_slowly(line, decoder)
+                    record = self.record(line, decoder, known)
                 except CutShortError:
                     is_last = next(lines, None) is None
                     self.line = number
@@ -74,7 +79,23 @@ class Reader:
                         raise
                     self.report.notes.append(f"line {number} is half written, and was left out")
                     return
+                if record is None:
+                    continue
             yield record
+
+    def record(
+        self, line: bytes, decoder: msgspec.json.Decoder[T], known: Container[str] | None
+    ) -> T | None:
+        """A record of a type that is not `known` may have any shape. It is counted, as None."""
+        try:
+            return parse(line, decoder)
+        except InvalidInputError:
+            value = parse(line, ANY)
+            kind = value.get("type") if isinstance(value, dict) else None
+            if known is None or not isinstance(kind, str) or kind in known:
+                raise
+            self.report.unknown[kind] += 1
+            return None
 
     def values(self) -> Iterator[Any]:
         """The items of the array that the file holds, or else each value in it."""

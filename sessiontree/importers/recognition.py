@@ -6,19 +6,15 @@ from itertools import islice
 from types import ModuleType
 from typing import Any
 
-import msgspec
-
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers import chatgpt, claude_code, codex, native, pi, plain
-from sessiontree.importers.reading import CutShortError, NotJsonError, Reader, parse
+from sessiontree.importers.reading import ANY, CutShortError, NotJsonError, Reader, parse
 from sessiontree.importers.sources import Source
 
 _LINE_FORMATS = (native, codex, claude_code, pi, chatgpt, plain)
 _VALUE_FORMATS = (chatgpt, plain)
 _RECORDS_LOOKED_AT = 20
 _KNOWN_FORMATS = "Claude Code, Codex, pi, ChatGPT, plain messages or a sessiontree export"
-
-_decoder = msgspec.json.Decoder()
 
 
 def recognise(reader: Reader, source: Source) -> ModuleType | None:
@@ -66,7 +62,7 @@ def _whole_lines(reader: Reader) -> Iterator[Any]:
     """Damage is passed over here. The format's reader reports it."""
     for line in islice(reader.lines(), _RECORDS_LOOKED_AT):
         try:
-            yield parse(line, _decoder)
+            yield parse(line, ANY)
         except NotJsonError:
             if reader.line == 1 and line.rstrip().endswith((b",", b"[", b"{")):
                 return  # One value over many lines, some of which may be values themselves.

@@ -141,8 +141,9 @@ def test_the_users_own_title_outranks_a_generated_one(load):
     assert load([*CHAT, *titles]).info().title == "Mine"
 
 
-def test_an_unknown_line_is_counted_and_its_children_are_kept(load):
-    session = load([CHAT[0], line("hologram", "h", "q1"), reply("a", "h")])
+@pytest.mark.parametrize("fields", [{}, {"message": {"beam": 1}}])
+def test_an_unknown_line_is_counted_and_its_children_are_kept(load, fields):
+    session = load([CHAT[0], line("hologram", "h", "q1", **fields), reply("a", "h")])
     assert words(session.history()) == ["q1", "a"]
     assert load.report.unknown == {"hologram": 1}
 
