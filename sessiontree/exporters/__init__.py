@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Coroutine, Iterable
-from pathlib import Path
 from typing import Any, overload
 
 import msgspec
