@@ -14,6 +14,7 @@ from tests.faults import children, unprotected
 from tests.faults.form import FULL, sized
 
 PADDING = " word" * 40
+WAL_BOUND = 64 << 20
 
 
 def write(path, name, protection):
@@ -144,8 +145,9 @@ def largest_wal_under_readers(path, megabytes):
         session = repo.create()
         for number in range(megabytes * 10):
             session.update(metadata={"padding": str(number % 10) * 100_000})
-            largest = max(largest, wal.size())
-        assert session.info().metadata["padding"][0] == "9"
+            if (largest := max(largest, wal.size())) >= WAL_BOUND:
+                break
+        assert session.info().metadata["padding"][0] == str(number % 10)
     return largest
 
 
@@ -153,10 +155,10 @@ def test_the_wal_stays_bounded_under_readers_that_always_overlap(path):
     megabytes = sized(100, 2000)
     largest = largest_wal_under_readers(path, megabytes)
     print(f"Largest WAL while {megabytes} MB passed under overlapping readers: {largest >> 20} MiB")
-    assert largest < 64 << 20
+    assert largest < WAL_BOUND
 
 
 @pytest.mark.parametrize("protection", [unprotected.checkpoints, unprotected.pausing_for_readers])
 def test_the_wal_grows_without_its_protection(path, protection, monkeypatch):
     protection(monkeypatch)
-    assert largest_wal_under_readers(path, 100) >= 64 << 20
+    assert largest_wal_under_readers(path, 2000) >= WAL_BOUND

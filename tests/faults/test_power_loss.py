@@ -68,5 +68,5 @@ def test_a_power_cut_loses_nothing_acknowledged(tmp_path, shim_library, journal,
     [("wal", unprotected.syncing_each_commit), ("rollback", unprotected.syncing_the_folder)],
 )
 def test_the_cuts_find_a_missing_sync(tmp_path, shim_library, journal, protection):
-    with pytest.raises(AssertionError, match="acknowledged writes"):
+    with pytest.raises(AssertionError, match="the store is"):
         cut_the_power(tmp_path, shim_library, 0, 100, journal, protection)
