@@ -24,14 +24,6 @@ V = TypeVar("V", bound=Value)
 MARK = "[redacted]"
 
 _PROSE_KEYS = ("text", "summary", "placeholder")
-_STATE_SHAPES: dict[str, type[Value]] = {
-    "compaction": state.Compaction,
-    "facts": state.Facts,
-    "prune": state.Prune,
-    "pin": state.Pin,
-    "model": state.ModelInfo,
-    "clip": state.Clip,
-}
 # Fields of the package's own values that hold one of its own words, or the ids of entries.
 _STRUCTURAL_FIELD = re.compile(
     "role|outcome|strategy|format|provider|(entry|previous|first_kept|kept|instruction|group)_ids?"
@@ -113,7 +105,7 @@ class Redactor:
 
     def entry(self, entry: Entry, role: Role | None) -> NewEntry | None:
         """The entry's new form, or None if the secret is not in it."""
-        format, shape = entry.format, _STATE_SHAPES.get(entry.kind)
+        format, shape = entry.format, state.BODY_TYPES.get(entry.kind)
         try:
             old_details, old = entry.details, entry.body_as(shape) if shape else entry.data
             if entry.kind == "message":

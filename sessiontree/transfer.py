@@ -38,14 +38,6 @@ __all__ = [
     "to_microseconds",
 ]
 
-_SHAPES: dict[str, type] = {
-    "clip": state.Clip,
-    "compaction": state.Compaction,
-    "facts": state.Facts,
-    "model": state.ModelInfo,
-    "pin": state.Pin,
-    "prune": state.Prune,
-}
 _LONGEST_COUNTED = 8192  # Past this, walking the value is quicker than counting in its text.
 _encode = msgspec.json.Encoder().encode
 
@@ -55,9 +47,9 @@ def checked_body(kind: str, format: str, data: Any) -> tuple[bytes, Role | None]
     body = encode_parsed(data)
     if kind == "message":
         return body, formats.read(format, data).role
-    if kind in _SHAPES:
+    if kind in state.BODY_TYPES:
         try:
-            value: object = msgspec.json.decode(body, type=_SHAPES[kind])
+            value: object = msgspec.json.decode(body, type=state.BODY_TYPES[kind])
         except msgspec.ValidationError as error:
             raise InvalidInputError(f"the {kind} is not valid: {error}", field=kind) from error
         for inline in value.replacement if isinstance(value, Compaction) else ():

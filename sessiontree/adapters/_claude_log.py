@@ -18,7 +18,7 @@ from msgspec.structs import astuple
 from sessiontree import Details, Entry, Message, Session, Sync, Usage, formats
 from sessiontree.errors import InvalidMessageError
 from sessiontree.formats.claude_code import FORMAT, reply_id
-from sessiontree.formats.sdk import _anthropic_usage
+from sessiontree.formats.sdk import anthropic_usage
 from sessiontree.formats.writers import write_anthropic
 from sessiontree.transfer import NEUTRAL, NewEntry, Prune, Role, Transfer
 
@@ -210,7 +210,7 @@ def _new_usage(session: Session[Sync], line: Line) -> Usage | None:
     if not (reported := _object_at(line["message"], "usage")):
         return None
     try:
-        total = msgspec.convert(msgspec.to_builtins(_anthropic_usage(reported)), Usage)
+        total = msgspec.convert(msgspec.to_builtins(anthropic_usage(reported)), Usage)
     except (TypeError, AttributeError, msgspec.ValidationError):
         return None  # A line is stored whatever it holds.
     recorded, reply = Usage(), reply_id(line)

@@ -15,6 +15,7 @@ from sessiontree import (
     Entry,
     File,
     Image,
+    Instructions,
     Message,
     Reasoning,
     Text,
@@ -24,7 +25,7 @@ from sessiontree import (
 )
 from sessiontree.formats.fields import arguments_object, describe, media_type
 from sessiontree.formats.pydantic_ai import FORMAT
-from sessiontree.model.parts import Instructions, Part
+from sessiontree.transfer import Part
 
 _ADAPTER = pai.ModelMessagesTypeAdapter
 

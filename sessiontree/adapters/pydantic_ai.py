@@ -15,7 +15,7 @@ from sessiontree import Details, Entry, Repository, Session, SessionInfo, Sync
 from sessiontree.adapters._shared import needs_extra, require_async, session_or_none
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError, NotFoundError
 from sessiontree.formats.pydantic_ai import FORMAT
-from sessiontree.session import Transaction
+from sessiontree.results import Transaction
 
 with needs_extra("pydantic-ai"):
     from pydantic import ConfigDict, TypeAdapter

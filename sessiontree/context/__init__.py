@@ -7,9 +7,9 @@ from sessiontree.context.compaction import Compacted
 from sessiontree.context.pairing import CallState
 from sessiontree.context.policy import CompactionPolicy, PrunePolicy
 from sessiontree.context.prune import Pruned
-from sessiontree.context.series import tokens_along
 from sessiontree.context.tokens import Estimator
 from sessiontree.context.view import Context, ContextItem
+from sessiontree.context.walk import ContextStep, contexts_through
 from sessiontree.model.state import Clip
 
 __all__ = [
@@ -19,11 +19,12 @@ __all__ = [
     "CompactionPolicy",
     "Context",
     "ContextItem",
+    "ContextStep",
     "Estimator",
     "PrunePolicy",
     "Pruned",
     "Repair",
     "clip_text",
+    "contexts_through",
     "next_compaction",
-    "tokens_along",
 ]

@@ -5,11 +5,10 @@ from collections.abc import Container, Iterable, Sequence
 import msgspec
 
 from sessiontree import Context
-from sessiontree.context import ContextItem, Repair
+from sessiontree.context import ContextItem, ContextStep, Repair, contexts_through
 from sessiontree.explorer.content import Content
 from sessiontree.explorer.family import Family
 from sessiontree.explorer.page import Capped, Finding, Item, Sent
-from sessiontree.explorer.steps import ContextStep, steps
 
 # A cap on a whole request can change all of it at each entry, so it is applied only as far as
 # this many entries of work allow: at leaves, then at the ends of branches, then anywhere.
@@ -26,7 +25,8 @@ class Contexts:
         self._indexes: dict[object, int] = {}
         self._spliced: dict[int, list[int]] = {-1: []}
         self._repaired: dict[int, set[Finding]] = {-1: set()}
-        for step in steps(family):
+        tree = [(p.entry, p.parent, family.excluded_at(i)) for i, p in enumerate(family.places)]
+        for step in contexts_through(tree):
             self.sent[step.place] = self._pack(step)
         self._apply_caps()
 
@@ -47,6 +47,7 @@ class Contexts:
             sent.repairs_dropped = sorted(before - after, key=str)
         else:
             sent.repairs_added = repairs
+            sent.repairs_dropped = self._findings(step.dropped_repairs)
         return sent
 
     def _items_at(self, place: int) -> list[int]:

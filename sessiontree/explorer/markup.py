@@ -42,10 +42,21 @@ def to_html(markdown: str) -> str | None:
     """None if the text is better shown as it is."""
     if len(markdown) > _LONGEST_MARKDOWN or _DEEP_NESTING.search(markdown):
         return None
+    if "|" in markdown and _has_padded_table(markdown):
+        return None
     if _ONE_PLAIN_LINE.fullmatch(markdown):  # Most prompts are, and parsing is most of the work.
         return f"<p>{markdown}</p>\n"
     html: str = _parser().render(markdown)
     return html
+
+
+def _has_padded_table(markdown: str) -> bool:
+    """Short rows are padded to the header's width, which can make far more cells than text."""
+    cells = 0
+    for block in markdown.split("\n\n"):
+        lines = block.split("\n")
+        cells += len(lines) * max(line.count("|") for line in lines)
+    return cells > 2 * len(markdown)
 
 
 @cache

@@ -19,7 +19,7 @@ def unpack(reply: Any) -> tuple[str, list[Json], Details]:
         details = Details(
             model=data.get("model"),
             finish_reason=data.get("stop_reason"),
-            usage=_anthropic_usage(usage) if usage else None,
+            usage=anthropic_usage(usage) if usage else None,
         )
         content = getattr(reply, "content", None)
         message = {"role": data.get("role"), "content": with_plain_objects(content)}
@@ -90,7 +90,7 @@ def _openai_usage(usage: Json, sent: str, received: str) -> Usage:
     )
 
 
-def _anthropic_usage(usage: Json) -> Usage:
+def anthropic_usage(usage: Json) -> Usage:
     """Anthropic counts cached tokens apart from `input_tokens`."""
     cache_read = usage.get("cache_read_input_tokens") or 0
     cache_write = usage.get("cache_creation_input_tokens") or 0

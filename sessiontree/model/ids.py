@@ -42,7 +42,11 @@ def to_microseconds(moment: datetime, field: str = "time") -> int:
     """A naive `moment` is local time, as elsewhere in Python."""
     if not isinstance(moment, datetime):
         raise InvalidInputError(f"{field} must be a datetime, not {moment!r}", field=field)
-    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MICROSECOND
+    try:
+        # Going by way of UTC refuses the times that `to_datetime` could not give back.
+        return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    except (OverflowError, ValueError, OSError) as error:
+        raise InvalidInputError(f"{field} is out of range: {moment}", field=field) from error
 
 
 def optional_microseconds(moment: datetime | None, field: str) -> int | None:

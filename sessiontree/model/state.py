@@ -112,3 +112,14 @@ class Compaction(Value, frozen=True, kw_only=True):
     tokens_before: int | None = None
     tokens_after: int | None = None
     trigger: str = "manual"
+
+
+BODY_TYPES: dict[str, type[Value]] = {
+    "clip": Clip,
+    "compaction": Compaction,
+    "facts": Facts,
+    "model": ModelInfo,
+    "pin": Pin,
+    "prune": Prune,
+}
+"""The type of the body, for each kind of entry that has one."""

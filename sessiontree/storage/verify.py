@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sessiontree.entry import Entry
 from sessiontree.errors import DamagedError
 from sessiontree.model.records import Problem
-from sessiontree.model.state import Compaction
+from sessiontree.model.state import BODY_TYPES, Compaction
 from sessiontree.storage import entries, paths, sessions
 from sessiontree.storage.connection import Connection, translate
 from sessiontree.storage.head import Head
@@ -65,6 +65,8 @@ def _contents(db: Connection) -> Iterator[Problem]:
             if checksum != entries.checksum(entry.details_json, entry.body or b""):
                 raise entry.damaged(ValueError("its checksum does not match"))
             _ = entry.message if entry.kind == "message" else entry.data
+            if entry.kind in BODY_TYPES:
+                entry.body_as(BODY_TYPES[entry.kind])
             if entry.kind == "compaction":
                 _check_compaction(db, entry)
         except DamagedError as error:

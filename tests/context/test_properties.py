@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from sessiontree.context.series import tokens_along
+from sessiontree.context import contexts_through
 from sessiontree.context.view import Context
 from sessiontree.context.window import Window
 from sessiontree.model.details import Details
@@ -59,7 +59,8 @@ def test_a_growing_window_gives_what_a_fresh_one_does(formats):
         rng = Random(seed)
         path, format = troubled_path(rng, formats), FORMATS[seed % 3]
         excluded = some_ids(rng, path) if seed % 2 else frozenset()
-        counts = tokens_along(path, excluded)
+        chain = [(entry, index - 1, excluded) for index, entry in enumerate(path)]
+        counts = [step.tokens for step in contexts_through(chain)]
         for end, context in growing(path, excluded):
             fresh = Context.of_path(path[:end], excluded)
             assert context.render(format) == fresh.render(format), (seed, end)

@@ -131,7 +131,6 @@ UNPACK = """source => new Function(source + `
       const { tokens, limit, items, repairs } = contextAt(node);
       return {
         id: node.id, session: page.sessions.indexOf(node.session), tokens, limit,
-        isEnd: isEnd(node),
         items: items.map(({ node, origin = "entry", tokens, pruned = false, pinned = false }) =>
           [nodes[node].id, origin, tokens, pruned, pinned]),
         repairs: repairs.map(([kind, index, call]) => [kind, nodes[index].id, call]),
@@ -164,5 +163,4 @@ async def test_every_entry_of_a_random_tree_has_the_librarys_context(browser, sy
             items,
         )
         repairs = [(repair.kind, repair.entry_id, repair.call_id) for repair in context.repairs()]
-        if at["isEnd"]:
-            assert set(map(tuple, at["repairs"])) == set(repairs)
+        assert set(map(tuple, at["repairs"])) == set(repairs)

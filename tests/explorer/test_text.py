@@ -34,3 +34,9 @@ def test_instructions_inside_a_message_are_shown(sync_session):
 def test_a_sentence_that_citations_cut_is_joined_again(sync_session):
     parts = parts_of(sync_session, "It is ", "cited", ".", "Another block.")
     assert [part["html"] for part in parts] == ["<p>It is cited.</p>\n", "<p>Another block.</p>\n"]
+
+
+def test_a_table_that_would_be_mostly_padding_is_shown_as_text():
+    header = "|a" * 1000 + "|\n" + "|-" * 1000 + "|\n"
+    assert "<table>" in to_html(header + "|x" * 1000)
+    assert to_html(header + "x\n" * 1500) is None

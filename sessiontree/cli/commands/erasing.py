@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from sessiontree import Repository, Session, Sync
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.wording import count
-from sessiontree.model.records import Redaction
+from sessiontree.results import Redaction
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 

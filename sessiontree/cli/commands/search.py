@@ -16,7 +16,7 @@ from sessiontree import Repository, Sync
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.terminal import line
 from sessiontree.errors import DiskFullError, LockTimeoutError, ReadOnlyError
-from sessiontree.model.records import Hit
+from sessiontree.results import Hit
 
 _ROLES = click.Choice(["user", "assistant", "tool", "system", "developer"])
 _LOCK_SECONDS = 3  # Past this, searching without the index is the quicker way.
