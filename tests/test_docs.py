@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import sessiontree
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -32,3 +34,9 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("handle", [sessiontree.Repository, sessiontree.Session])
+def test_every_operation_is_in_the_api_page(handle):
+    listed = set(re.findall(r"`(\w+)[(`]", (ROOT / "docs/api.md").read_text("utf-8")))
+    assert {name for name in dir(handle) if not name.startswith("_")} - listed == set()

@@ -81,6 +81,8 @@ class ContextWrites:
 
     @write
     def clear_facts(self, *, expected_leaf: Expected = UNSET) -> Step[None]:
+        """Drop all of the facts."""
+
         def apply(head: Head) -> None:
             if current_window(head).shape.facts:
                 reshape(head, "facts", Facts((), 0))
