@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sessiontree.errors import InvalidInputError, StoreError
+from sessiontree.storage import scrub
 from sessiontree.storage.connection import Connection
 
 
@@ -44,7 +45,7 @@ def _drop_erased_words(copy: Path) -> None:
     """Until a scrub, the index still holds the words of what was erased."""
     with closing(sqlite3.connect(copy, isolation_level=None)) as db:
         if db.execute("SELECT 1 FROM store WHERE rewritten < erasures").fetchone():
-            db.execute("INSERT INTO search (search) VALUES ('optimize')")
+            scrub.purge_index(db)
             db.execute("VACUUM")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from itertools import starmap
 
 from sessiontree.entry import Entry
-from sessiontree.errors import ConflictError
+from sessiontree.errors import ConflictError, DamagedError
 from sessiontree.model import ids
 from sessiontree.model.message import Role
 from sessiontree.model.new_entry import NewEntry
@@ -81,7 +81,16 @@ def by_ids(db: Connection, entry_ids: Collection[str]) -> list[Entry]:
 
 def between(db: Connection, after: Point, leaf: Point, messages_only: bool = False) -> list[Entry]:
     rows = paths.between(db, ENTRY, after, leaf, messages_only=messages_only)
-    return list(starmap(Entry, rows))
+    found = list(starmap(Entry, rows))
+    if messages_only:
+        is_whole = len(found) >= leaf.position - after.position
+    else:
+        is_whole = not found or found[0].parent_entry_id == after.entry_id
+    if not is_whole:
+        raise DamagedError(
+            f"{db.settings.path} is damaged: a path has a gap", entry_id=leaf.entry_id
+        )
+    return found
 
 
 def newest_messages(db: Connection, leaf: Point, limit: int | None) -> list[Entry]:

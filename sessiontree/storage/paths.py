@@ -2,6 +2,7 @@
 
 `seq` and `position` (the count of messages so far) never fall along a path, and a path is a list of
 runs, each a range of one index. Jump pointers between runs find any of them in O(log runs).
+A run is newer than those above it. Each walk insists on that, so that damage cannot make it loop.
 """
 
 from typing import Any
@@ -33,7 +34,7 @@ BELOW = """
         VALUES (:run, :seq)
         UNION ALL
         SELECT runs.run, 0 FROM below CROSS JOIN runs
-        ON parent_run = below.run AND parent_seq >= below.first_seq
+        ON parent_run = below.run AND parent_seq >= below.first_seq AND runs.run > below.run
     )"""
 """The runs that hold an entry and its descendants, each with the first `seq` that counts."""
 
@@ -138,7 +139,7 @@ def between(
             VALUES (:run, :position, :seq)
             UNION ALL
             SELECT parent_run, parent_position, parent_seq FROM span CROSS JOIN runs USING (run)
-            WHERE parent_seq > :after
+            WHERE parent_seq > :after AND parent_run < run
         )
         SELECT {columns} FROM span CROSS JOIN entries e
         ON e.run = span.run AND e.position BETWEEN :after_position AND last_position
@@ -169,7 +170,7 @@ def _climb(db: Connection, point: Point, column: str, limit: int) -> Point:
             FROM climb CROSS JOIN runs here USING (run)
             CROSS JOIN runs near ON near.run = here.parent_run
             CROSS JOIN runs far ON far.run = here.jump
-            WHERE near.{column} > :limit
+            WHERE near.{column} > :limit AND max(near.run, far.run) < here.run
         )
         SELECT parent_seq FROM runs WHERE run = (SELECT min(run) FROM climb)
         """,

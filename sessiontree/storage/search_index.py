@@ -33,6 +33,8 @@ def next_batch(db: Connection, after: int) -> Words:
     sql = f"SELECT {entries.ENTRY} FROM entries e WHERE seq > ? ORDER BY seq LIMIT ?"
     batch, size = [], 0
     for entry in starmap(Entry, db.execute(sql, (after, _BATCH_ENTRIES))):
+        if entry.seq <= after:  # Callers would go round for ever.
+            raise entry.damaged(ValueError("it is out of order"))
         batch.append(_words(entry))
         if (size := size + len(entry.body)) > _BATCH_BYTES:
             break

@@ -6,7 +6,7 @@ import random
 import sqlite3
 import sys
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
@@ -279,3 +279,29 @@ def test_damaged_pages_give_a_typed_error_or_the_right_answer(path, state):
 def test_damaged_pages_find_errors_that_are_not_translated(path, state):
     with pytest.raises(sqlite3.DatabaseError):
         outcomes_of_damage(path, state, 60, unprotected.typed_errors)
+
+
+def read_a_looped_tree(path, column):
+    with sessiontree.open_sync(path) as repo:
+        session = repo.create()
+        first = session.append(Message.user("first"))
+        for _ in range(4):
+            kept, _ = session.extend([Message.assistant("kept"), Message.user("left")])
+            session.branch(kept.entry_id)
+        session.append(Message.user("last"))
+        expected = session.history()
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(f"UPDATE runs SET {column} = run WHERE run = (SELECT max(run) FROM runs)")
+    with sessiontree.open_sync(path) as repo:
+        session = repo.get(session.id)
+        for read in (session.history, session.path):
+            with suppress(errors.DamagedError):
+                assert read() == expected
+        for use in (lambda: session.entry(first.entry_id), session.leaves, repo.usage, repo.verify):
+            with suppress(errors.SessionTreeError):
+                use()
+
+
+@pytest.mark.parametrize("column", ["parent_run", "jump"])
+def test_a_link_that_damage_turns_into_a_loop_does_not_hang(unchecked_path, column):
+    children.run(read_a_looped_tree, unchecked_path, column, patience=10)
