@@ -53,11 +53,12 @@ def _generated_items():
         yield {"type": "message", "role": "assistant", "content": content}
 
 
-async def race(*contenders, rounds, mean=False):
+async def race(*contenders, rounds, mean=False, after=None):
     """Run the contenders in turn, `rounds` times, and return each one's median time in seconds.
 
     A contender is called with the round's number, and may be async. Taking turns spreads the
     machine's noise evenly. Use `mean` where occasional work, such as a checkpoint, must count.
+    `after` is awaited at the end of each round, and is not timed.
     """
     times = [[] for _ in contenders]
     gc.collect()
@@ -70,6 +71,8 @@ async def race(*contenders, rounds, mean=False):
                 result = await result
             taken.append(time.perf_counter() - start)
             del result
+        if after:
+            await after(number)
     return [(statistics.fmean if mean else statistics.median)(taken) for taken in times]
 
 

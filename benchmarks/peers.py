@@ -114,11 +114,12 @@ async def first_render(folder, repo, peer):
         session = await repos[number].get("chat")
         return (await session.context()).render(FORMAT)
 
-    times = await race(ours, lambda number: peers[number].get_items(), rounds=rounds)
+    async def close(number):
+        await repos[number].close()
+        peers[number].close()
+
+    times = await race(ours, lambda number: peers[number].get_items(), rounds=rounds, after=close)
     compare("First render after opening, 1,000 messages", *times, 1.5)
-    for opened, other in zip(repos, peers, strict=True):
-        await opened.close()
-        other.close()
 
 
 async def fork(folder, repo, peer):

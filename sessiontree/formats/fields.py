@@ -75,7 +75,7 @@ def arguments_at(data: Json, key: str, field: str) -> Any:
 def parse_arguments(text: str) -> Any:
     try:
         parsed = decode(text or "{}")
-        if text.count("[") + text.count("{") > MAX_DEPTH:
+        if len(text) > MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
             encode(parsed, "arguments")  # Refuses nesting that could not be copied or sent.
     except (ValueError, msgspec.DecodeError, RecursionError):
         return text

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from sessiontree.errors import InvalidInputError, LimitError
 
@@ -97,32 +98,36 @@ def _measure(value: Any, levels: int, sizes: dict[tuple[int, int], int], typed: 
     while the walk is in the declared fields of a `Value`, the only place for more than plain JSON.
     """
     items: Any
-    if isinstance(value, (list, tuple)):
-        items = enumerate(value)
-    elif isinstance(value, (dict, Mapping)):
+    if type(value) is dict or (not isinstance(value, _NOT_MAPPINGS) and isinstance(value, Mapping)):
         _check_keys(value)
         items, typed = value.items(), False
+    elif isinstance(value, (list, tuple)):
+        items = enumerate(value)
     elif typed and isinstance(value, Value):
-        items = zip(value.__struct_fields__, msgspec.structs.astuple(value), strict=True)
+        items = zip(value.__struct_fields__, astuple(value), strict=True)
     else:
         return _measure_scalar(value, typed)
     if not levels:
         raise _Refusal(f"is nested more than {MAX_DEPTH} levels deep", LimitError)
-    if size := sizes.get((id(value), levels), 0):
+    if sizes and (size := sizes.get((id(value), levels))):
         return size
+    size = 2 if typed else 2 * len(value)  # At least a character and a comma for each item.
     for key, item in items:
+        if size > MAX_BYTES:
+            break
         if type(item) is str:
-            size += len(item) + 2
+            size += len(item)
         elif item is not None:
             try:
-                size += _measure(item, levels - 1, sizes, typed)
+                size += _measure(item, levels - 1, sizes, typed) - 1
             except _Refusal as refusal:
                 if refusal.error is not LimitError:
                     refusal.path.append(f"[{key}]" if isinstance(key, int) else f".{key}")
                 raise
-        if size > MAX_BYTES:
-            raise _Refusal(_TOO_LARGE, LimitError)
-    size = sizes[id(value), levels] = size + len(value) if not typed else size + 2
+    if size > MAX_BYTES:
+        raise _Refusal(_TOO_LARGE, LimitError)
+    if levels < MAX_DEPTH:
+        sizes[id(value), levels] = size
     return size
 
 
@@ -163,6 +168,7 @@ def _too_large(field: str) -> LimitError:
 
 
 _TOO_LARGE = f"is larger than the limit of {MAX_BYTES >> 20} MiB"
+_NOT_MAPPINGS = (list, tuple, int, float, Value)  # Ruling these out first is quicker than the ABC.
 _MAX_INTEGER_BITS = 14_000  # Just under the 4,300 digits that Python converts to and from text.
 _encode = msgspec.json.Encoder(enc_hook=_as_builtin).encode
 _sorted = msgspec.json.Encoder(order="sorted").encode

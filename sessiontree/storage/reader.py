@@ -30,6 +30,8 @@ def connect_reader(settings: Settings, cache: Cache, *, recognised: bool) -> Con
     try:
         db.execute("PRAGMA query_only = ON")
         db.execute("PRAGMA fullfsync = ON")
+        # Every commit empties a reader's page cache, and filling a large one costs page faults.
+        retry(lambda: db.execute("PRAGMA cache_size = -256"), settings.timeout)
         retry(lambda: db.value("PRAGMA user_version"), settings.timeout)
     except sqlite3.Error as error:
         db.close()
