@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -18,7 +19,6 @@ from sessiontree import (
     Repository,
     SessionInfo,
     Sync,
-    Text,
     ToolCall,
     ToolResult,
 )
@@ -33,9 +33,6 @@ ROLE_STYLES = {
     "compaction": "bold magenta",
 }
 _PREVIEW_LENGTH, _NAME_LENGTH = 160, 80
-_OPENING_ENTRIES = 12
-# What coding agents send in the user's name.
-_INJECTED = re.compile(r"\s*(</?[\w-]+[ >]|# AGENTS\.md|Caveat: |$)")
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -60,10 +57,11 @@ def age(moment: datetime) -> str:
 
 
 def session_name(repo: Repository[Sync], info: SessionInfo) -> str:
-    """Its title, else a key that a person chose, else how it begins."""
-    is_imported = (info.key or "").startswith(f"{info.agent}:")
-    name = info.title or (None if is_imported else info.key) or _opening(repo, info)
-    return one_line(name or info.key or "", _NAME_LENGTH) or "(untitled)"
+    if not (name := info.title):
+        from sessiontree.exporters.titles import title_of  # It would slow every command's start.
+
+        name = title_of(info, _first_messages(repo, info))
+    return one_line(name or "", _NAME_LENGTH) or "(untitled)"
 
 
 def session_record(info: SessionInfo) -> dict[str, Any]:
@@ -104,18 +102,12 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _opening(repo: Repository[Sync], info: SessionInfo) -> str | None:
-    """The first thing that the user typed, if it comes early."""
+def _first_messages(repo: Repository[Sync], info: SessionInfo) -> Iterator[Message]:
     with suppress(DamagedError, NotFoundError):
         session, entry_id = repo.get(info.id), None
-        for _ in range(_OPENING_ENTRIES):
-            if not (children := session.children(entry_id)):
-                break
-            entry_id, message = children[-1].entry_id, children[-1].message
-            for part in message.parts if message.role == "user" else ():
-                if isinstance(part, Text) and not _INJECTED.match(part.text):
-                    return part.text
-    return None
+        while children := session.children(entry_id):
+            entry_id = children[-1].entry_id
+            yield children[-1].message
 
 
 def _gist(message: Message) -> str:

@@ -84,7 +84,6 @@ class Node(_Record):
 class Thread(_Record):
     """A session, or one of its forks."""
 
-    title: str
     leaf: int
     excluded: list[int] = []
     fork_command: str | None = None  # lacks only the entry id

@@ -26,7 +26,7 @@ def page(session: Session[Sync], at: str | None) -> Page:
             node.parts = []  # The summary may repeat what is withheld.
         nodes.append(node)
     _number_calls(nodes)
-    return Page(title, nodes, [Thread(title, len(nodes) - 1)], content.images, shared=True)
+    return Page(title, nodes, [Thread(len(nodes) - 1)], content.images, shared=True)
 
 
 def _number_calls(nodes: list[Node]) -> None:

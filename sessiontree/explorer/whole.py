@@ -8,6 +8,7 @@ from sessiontree.explorer.content import UNTITLED, Content
 from sessiontree.explorer.contexts import Contexts
 from sessiontree.explorer.family import Family, Member
 from sessiontree.explorer.page import Node, Page, Thread
+from sessiontree.exporters.titles import title_of
 
 
 def page(repo: Repository[Sync], session_id: str) -> Page:
@@ -18,7 +19,9 @@ def page(repo: Repository[Sync], session_id: str) -> Page:
     for node, sent in zip(nodes, contexts.sent, strict=True):
         node.sent = sent
     sessions = [_thread(family, member, repo.path) for member in family.members]
-    return Page(sessions[0].title, nodes, sessions, content.images, contexts.items)
+    info, leaf, _ = family.members[0]
+    title = title_of(info, (entry.message for entry in family.path(leaf))) or UNTITLED
+    return Page(title, nodes, sessions, content.images, contexts.items)
 
 
 def _node(family: Family, index: int, content: Content) -> Node:
@@ -44,7 +47,7 @@ def _node(family: Family, index: int, content: Content) -> Node:
 def _thread(family: Family, member: Member, store: Path | None) -> Thread:
     info = member.info
     excluded = sorted(family.index[i] for i in member.excluded_ids if i in family.index)
-    thread = Thread(info.title or info.key or UNTITLED, member.leaf, excluded)
+    thread = Thread(member.leaf, excluded)
     if store:
         words = ["sessiontree", "--db", str(store.absolute()), "fork", info.id, "--at"]
         # A path can hold bytes that are not UTF-8, which a page cannot.

@@ -49,7 +49,9 @@ def export_markdown(session: Session[Any], file: Destination, at: str | None = N
     """Write the branch that ends at the leaf, or at the entry `at`, for people to read."""
 
     def work(session: Session[Sync]) -> None:
-        blocks = markdown.blocks(session.info(), session.path(at=at), session.labels())
+        blocks = markdown.blocks(
+            session.info(), session.path(at=at), session.labels(), session.exclusions()
+        )
         with writing_to(file, session.repository.path) as opened:
             opened.writelines(f"{block}\n\n".encode() for block in blocks)
 

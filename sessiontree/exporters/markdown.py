@@ -5,7 +5,7 @@ Stored text stands in fenced blocks, or escaped on a single line, so it can neve
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from sessiontree import (
     Attachment,
@@ -17,14 +17,17 @@ from sessiontree import (
     ToolCall,
     ToolResult,
 )
+from sessiontree.exporters.titles import title_of
 from sessiontree.transfer import Compaction, Opaque, Part
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#!|~$@]|:(?=//)|(?<=www)\.")
 
 
-def blocks(info: SessionInfo, path: Iterable[Entry], labels: dict[str, str]) -> Iterator[str]:
-    yield f"# {_inline(info.title or info.key or info.id)}"
+def blocks(
+    info: SessionInfo, path: list[Entry], labels: dict[str, str], excluded_ids: frozenset[str]
+) -> Iterator[str]:
+    yield f"# {_inline(title_of(info, (entry.message for entry in path)) or info.id)}"
     for entry in path:
         if entry.kind == "message":
             message = entry.message
@@ -34,6 +37,7 @@ def blocks(info: SessionInfo, path: Iterable[Entry], labels: dict[str, str]) -> 
                 message.model,
                 f"{entry.created_at:%Y-%m-%d %H:%M} UTC",
                 "interrupted" if message.interrupted else None,
+                "excluded" if entry.entry_id in excluded_ids else None,
                 labels.get(entry.entry_id),
             )
             for part in message.parts:

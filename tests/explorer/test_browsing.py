@@ -123,6 +123,17 @@ async def test_two_branches_are_compared_from_where_they_part(view, tree):
     assert await texts(page, ".side .prose") == ["An even one?", "two", "Another?", "eleven"]
 
 
+async def test_a_comparison_of_long_branches_opens_where_they_part(view, sync_session):
+    question = sync_session.append(Message.user("Count."))
+    for side in ("old", "new"):
+        sync_session.branch(question.entry_id)
+        sync_session.extend([Message.user(f"{side} {number}.") for number in range(40)])
+    page = await view(sync_session)
+    await page.keyboard.press("c")
+    await expect(page.locator(".side.a").get_by_text("new 0.")).to_be_in_viewport()
+    await expect(page.locator(".side.b").get_by_text("old 0.")).to_be_in_viewport()
+
+
 async def test_find_goes_to_matches_on_other_branches(view, tree):
     page = await view(tree.session)
     await page.keyboard.type("/SORRY.")

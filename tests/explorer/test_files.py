@@ -115,3 +115,9 @@ def test_an_entry_of_another_session_cannot_be_shared(sync_repo):
     with pytest.raises(errors.EntryNotFoundError):
         write_branch(tree.session, file := io.BytesIO(), at=tree.two.entry_id)
     assert file.getvalue() == b""
+
+
+def test_an_imported_session_is_headed_by_its_first_prompt(sync_repo):
+    session = sync_repo.create("tool:1", agent="tool")
+    session.append(Message.user("Name a prime."))
+    assert "<title>Name a prime.</title>" in whole_html(session)

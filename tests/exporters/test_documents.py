@@ -82,3 +82,31 @@ def test_the_store_is_never_overwritten(sync_repo, sync_session, path, name):
 def test_a_path_that_cannot_be_written_is_a_typed_error(sync_repo, tmp_path, name):
     with pytest.raises(StoreError, match="cannot be written"):
         export_jsonl(sync_repo, tmp_path / name)
+
+
+SKILL = "<command-message>fix</command-message>\n<command-name>/fix</command-name>"
+
+
+@pytest.mark.parametrize(
+    ("prompts", "title"),
+    [
+        (["<environment_context>x</environment_context>", "why?"], "why?"),
+        (["<command-name>/clear</command-name>", "why?"], "why?"),
+        (
+            [f"{SKILL}<command-args>it</command-args>", "Base directory for this skill: /"],
+            "/fix it",
+        ),
+        (["# Context from my IDE setup:\n\n## My request for Codex:\nwhy?"], "why?"),
+    ],
+)
+def test_an_imported_session_is_named_by_what_the_user_typed(sync_repo, prompts, title):
+    session = sync_repo.create("tool:1", agent="tool")
+    session.extend([*map(Message.user, prompts), Message.assistant("So."), Message.user("Later.")])
+    assert markdown_of(session).startswith(f"# {title}\n")
+
+
+def test_markdown_marks_an_excluded_message(sync_session):
+    sync_session.append(Message.user("sent"))
+    sync_session.exclude(sync_session.append(Message.user("aside")).entry_id)
+    headings = [line for line in markdown_of(sync_session).splitlines() if line.startswith("## ")]
+    assert [line.endswith("excluded") for line in headings] == [False, True]

@@ -28,7 +28,9 @@ function show({ view = state.view, selected = state.selected, tip, other, scroll
     byId("main").replaceChildren(shownView.element);
     if (document.activeElement === document.body) shownView.element.focus(); // for Page Down
   }
-  const row = scroll && shownView.reveal(selected, offset || undefined);
+  // From a tip, a comparison would open on one branch's end beside the other's start.
+  const startsAtParting = view === "compare" && before.view !== view && selected === state.path.at(-1);
+  const row = scroll && shownView.reveal(startsAtParting ? root : selected, offset || undefined);
   if (row) row.querySelector(`[data-holds="${selected.index}"]`)?.unfold();
   for (const tab of byId("views").children) {
     tab.setAttribute("aria-pressed", tab.dataset.view === view);
