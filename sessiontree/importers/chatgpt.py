@@ -1,6 +1,7 @@
 """Reads the conversations of a ChatGPT export, as neutral messages."""
 
 import mimetypes
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,13 @@ from sessiontree.transfer import NEUTRAL, Content, Opaque, Part, Transfer, encod
 NAME = "chatgpt"
 MAX_IMAGE_BYTES = 20 << 20
 
+# Newer exports name every file ".dat".
+_IMAGE_STARTS = (
+    (b"\x89PNG", "image/png"),
+    (b"\xff\xd8\xff", "image/jpeg"),
+    (b"GIF8", "image/gif"),
+    (b"RIFF....WEBP", "image/webp"),
+)
 _TEXT_FIELDS = {
     "code": ("text",),
     "execution_output": ("text",),
@@ -120,7 +128,9 @@ class _Builder:
                     taken.append(following[0])
                     parts += self._parts(following[1])
                 content = tuple(p for p in parts if isinstance(p, (Text, Attachment, Opaque)))
-                message = Message("tool", (ToolResult(call_id, content),))
+                failed = (source.content or {}).get("content_type") == "system_error"
+                result = ToolResult(call_id, content, "error" if failed else "success")
+                message = Message("tool", (result,))
             elif role == "assistant" and source.recipient not in (None, "all"):
                 text = "\n".join(part.text for part in parts if isinstance(part, Text))
                 call = ToolCall(node_id, str(source.recipient), text)
@@ -171,11 +181,13 @@ class _Builder:
         source = self._job.sources.companion(part.reference.rpartition("/")[2])
         if source is None or source.size > MAX_IMAGE_BYTES:
             return part
-        mime_type = mimetypes.guess_type(source.path)[0] or ""
-        if not mime_type.startswith("image/"):
-            return part
         with source.open_raw() as file:
-            return Image(b64encode(file.read(source.size)).decode(), mime_type=mime_type)
+            head = file.read(12)
+            by_content = (kind for start, kind in _IMAGE_STARTS if re.match(start, head, re.DOTALL))
+            mime_type = next(by_content, None) or mimetypes.guess_type(source.path)[0] or ""
+            if not mime_type.startswith("image/"):
+                return part
+            return Image(b64encode(head + file.read(source.size)).decode(), mime_type=mime_type)
 
     def _parts(self, source: _Message) -> list[Part]:
         content = source.content or {}

@@ -36,6 +36,7 @@ def read(job: Job) -> Iterator[Transfer]:
     metadata: dict[str | None, dict[str, str | None]] = {}
     sidechains: dict[str | None, str] = {}
     titles: list[Record] = []
+    origin = None
     for record in reader.records(_decoder, known=("user", "assistant", "system")):
         kind, uuid = record.type, record.uuid
         if kind in ("user", "assistant"):
@@ -56,6 +57,8 @@ def read(job: Job) -> Iterator[Transfer]:
             threads[agent] = Thread(Tree(NAME, job.spool()), reader, job.is_stored)
         if record.session_id:  # The last counts: a resumed session begins with another's lines.
             session_ids[agent] = record.session_id
+        if isinstance(record.forked_from, dict):
+            origin = record.forked_from.get("sessionId")
         if record.cwd and agent not in metadata:
             metadata[agent] = {"cwd": record.cwd, "git_branch": record.git_branch or None}
         record.line = reader.line
@@ -68,7 +71,8 @@ def read(job: Job) -> Iterator[Transfer]:
             parent = {"parent_session": agent and f"{NAME}:{main}"}
             yield thread.tree.transfer(
                 f"{main}/{agent}" if agent else main,
-                title=_title(titles, thread, is_main=not agent),
+                title=_title(titles, thread, is_main=not agent) or _title_elsewhere(job, thread),
+                forked_from=f"{NAME}:{origin}" if origin and origin != main and not agent else None,
                 metadata=without_none(metadata.get(agent, {}) | parent),
             )
 
@@ -88,3 +92,8 @@ def _title(titles: list[Record], thread: Thread, *, is_main: bool) -> str | None
     best = max(reversed(own), key=lambda record: TITLES.index(record.type), default=None)
     title = best and (best.custom_title or best.ai_title or best.summary)
     return title if isinstance(title, str) else None
+
+
+def _title_elsewhere(job: Job, thread: Thread) -> str | None:
+    titles = job.titles.of_claude_leaves(job.source)
+    return next(filter(None, map(titles.get, reversed(thread.places))), None) if titles else None

@@ -80,6 +80,7 @@ class Record(Struct, rename="camel", gc=False):
     leaf_uuid: str | None = None
     custom_title: str | None = None
     ai_title: str | None = None
+    forked_from: Any = None
     line: Any = 0  # ours
 
     @property

@@ -30,7 +30,7 @@ class Thread:
     def __init__(self, tree: Tree, reader: Reader, is_stored: Callable[[str], bool]) -> None:
         self.tree = tree
         self.places: dict[str, int] = {}  # where the children of each line go
-        self._order = ParentsFirst[Record](self.places, self._place)
+        self._order = ParentsFirst[Record](self.places, self._place, _may_name_a_descendant)
         self._reader = reader
         self._is_stored: Callable[[str], bool] | None = is_stored  # None once all is new
         self._own: dict[str, int] = {}  # the entry of each message, where that is not its place
@@ -291,6 +291,11 @@ class Thread:
         first = self._own.get(head, places[head]) + (head in self._asides)
         last = self._resolve(places[segment.tail_uuid])
         return sorted(place for place in self.tree.upwards(parent, first) if place <= last)
+
+
+def _may_name_a_descendant(record: Record) -> bool:
+    """A boundary's logical parent can be a kept line that is written only after the summary."""
+    return record.parent_uuid is None
 
 
 def _joined(reply: list[Line]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from sessiontree.transfer import Inline, Transfer
 NAME = "codex"
 FORMAT = "openai-responses"
 
-_BOOKKEEPING = ("world_state", "inter_agent_communication_metadata", "state")
+_BOOKKEEPING = ("world_state", "inter_agent_communication_metadata", "state", "token_usage_record")
 _FROM_THE_MODEL = frozenset({
     "custom_tool_call", "function_call", "image_generation_call", "local_shell_call", "reasoning",
     "tool_search_call", "web_search_call",
@@ -84,6 +84,13 @@ class _Turn(Struct, gc=False):
     model: str | None = None
 
 
+class _Mail(Struct):
+    author: str = ""
+    recipient: str = ""
+    content: str | None = None
+    encrypted_content: str | None = None
+
+
 class _Compacted(Struct):
     message: str | None = None
     replacement_history: list[dict[str, Any]] | None = None
@@ -97,7 +104,7 @@ _events, _turns = msgspec.json.Decoder(_Event, strict=False), msgspec.json.Decod
 def recognises(record: _Json) -> bool:
     if isinstance(record.get("payload"), dict):
         return record.get("type") in ("session_meta", "response_item", "event_msg", "turn_context")
-    return _is_bare_header(record) or record.get("record_type") == "state"
+    return _is_bare_header(record) or _is_name(record) or record.get("record_type") == "state"
 
 
 def read(job: Job) -> Iterator[Transfer]:
@@ -114,7 +121,7 @@ def read(job: Job) -> Iterator[Transfer]:
     }
     yield tree.transfer(
         meta.id,
-        title=rollout.title,
+        title=job.titles.of_codex_threads.get(meta.id) or rollout.title,
         model=rollout.model,
         metadata=without_none(metadata),
         created_at=time_of(meta.timestamp),
@@ -127,6 +134,20 @@ def _is_bare_header(record: _Json) -> bool:
     return record.keys() >= {"id", "timestamp"} and record.keys() <= {
         "id", "timestamp", "instructions", "git",
     }  # fmt: skip
+
+
+def _is_name(record: _Json) -> bool:
+    """A line of the index, from which `Titles` takes the names of threads."""
+    return record.keys() >= {"id", "thread_name", "updated_at"}
+
+
+def _delivered(mail: _Mail) -> _Json:
+    """The item as which the model reads another agent's message."""
+    content = [{"type": "input_text", "text": mail.content}] if mail.content else []
+    if mail.encrypted_content:
+        content.append({"type": "encrypted_content", "encrypted_content": mail.encrypted_content})
+    parties = {"author": mail.author, "recipient": mail.recipient}
+    return {"type": "agent_message", **parties, "content": content}
 
 
 class _Rollout:
@@ -158,6 +179,9 @@ class _Rollout:
                 self._header(convert(parse(line.payload, _objects), _Meta))
             elif kind == "compacted":
                 self._compact(convert(parse(line.payload, _objects), _Compacted), line)
+            elif kind == "inter_agent_communication":
+                mail = convert(parse(line.payload, _objects), _Mail)
+                self._item(_delivered(mail), time_of(line.timestamp), report)
             elif kind in _BOOKKEEPING:
                 report.ignored[kind] += 1
             elif line.payload:
@@ -168,6 +192,8 @@ class _Rollout:
     def _bare(self, record: _Json, report: FileReport) -> None:
         if _is_bare_header(record):
             self._header(convert(record, _Meta))
+        elif _is_name(record):
+            report.ignored["thread name"] += 1
         elif "record_type" in record:
             report.ignored["state"] += 1
         elif isinstance(record.get("type"), str) and record["type"] in _ITEMS:

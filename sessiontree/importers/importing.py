@@ -21,6 +21,7 @@ from sessiontree.importers.report import (
 )
 from sessiontree.importers.sources import READ_ERRORS, Source, Sources, reason
 from sessiontree.importers.spool import Spool
+from sessiontree.importers.titles import Titles
 from sessiontree.transfer import Transfer
 
 Progress = Callable[[int, int], object]
@@ -44,22 +45,22 @@ class Import:
     def run(self, paths: Iterable[Path]) -> ImportReport:
         with self._writer, ExitStack() as stack:
             sources = Sources(paths, self._repo.path, stack)
-            report = ImportReport(sources.unread)
+            report, titles = ImportReport(sources.unread), Titles(sources.files)
             self._total = sum(source.size for source in sources.files)
             for source in sources.files:
-                report.files.append(self._read(sources, source))
+                report.files.append(self._read(sources, titles, source))
                 self._done += source.size
                 self._show(0)
             self._commit()
             self._wait()
         return report
 
-    def _read(self, sources: Sources, source: Source) -> FileReport:
+    def _read(self, sources: Sources, titles: Titles, source: Source) -> FileReport:
         report, reader = FileReport(source.path), None
         try:
             with source.open() as (file, position):
                 reader = Reader(file, report, lambda: self._show(min(position(), source.size)))
-                self._take(Job(self._repo, sources, source, reader, report))
+                self._take(Job(self._repo, sources, titles, source, reader, report))
         except (InvalidInputError, *READ_ERRORS) as error:
             if isinstance(error, StoreError) or error is self._callers_error:
                 raise  # It is not the file's fault.

@@ -10,6 +10,7 @@ from sessiontree.importers.reading import Reader
 from sessiontree.importers.report import FileReport, ImportProblem
 from sessiontree.importers.sources import Source, Sources
 from sessiontree.importers.spool import Spool
+from sessiontree.importers.titles import Titles
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Job:
 
     repo: Repository[Sync]
     sources: Sources
+    titles: Titles
     source: Source
     reader: Reader
     report: FileReport

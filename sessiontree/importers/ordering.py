@@ -25,10 +25,16 @@ class ParentsFirst(Generic[T]):
     """Holds a record back until its parent is `placed`. Otherwise the file's order stays.
 
     When too many wait, or the file ends, the oldest whose parent is nowhere is placed without it.
+    A loop is refused, unless it can be cut above a record that `has_weak_link`.
     """
 
-    def __init__(self, placed: Container[str], place: Callable[[T], None]) -> None:
-        self._placed, self._place = placed, place
+    def __init__(
+        self,
+        placed: Container[str],
+        place: Callable[[T], None],
+        has_weak_link: Callable[[T], bool] = lambda record: False,
+    ) -> None:
+        self._placed, self._place, self._has_weak_link = placed, place, has_weak_link
         self._waiting: dict[str, T] = {}
         self._children: dict[str, list[str]] = {}
 
@@ -52,6 +58,7 @@ class ParentsFirst(Generic[T]):
     def _release_an_orphan(self) -> None:
         waiting = self._waiting
         orphan = next((r for r in waiting.values() if r.parent_id not in waiting), None)
+        orphan = orphan or next(filter(self._has_weak_link, waiting.values()), None)
         if orphan is None:
             raise InvalidInputError(f"the parents of {next(iter(waiting))!r} form a loop")
         self._release(waiting.pop(orphan.own_id))

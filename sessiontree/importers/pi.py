@@ -15,7 +15,7 @@ from sessiontree.importers.job import Job
 from sessiontree.importers.ordering import ParentsFirst
 from sessiontree.importers.reading import convert
 from sessiontree.importers.tree import START, Tree, time_of, usage_of, without_none
-from sessiontree.transfer import NEUTRAL, Inline, Opaque, Transfer
+from sessiontree.transfer import NEUTRAL, Inline, Opaque, Prune, Transfer
 
 NAME = "pi"
 
@@ -35,6 +35,7 @@ class _Tokens(Struct, rename="camel", gc=False):
 class _Message(Struct, rename="camel", gc=False):
     role: str
     content: _Blocks = None
+    sections: Any = None
     api: str | None = None
     provider: str | None = None
     model: str | None = None
@@ -64,6 +65,7 @@ class _Record(Struct, rename="camel", gc=False):
     tokens_before: int | None = None
     model_id: str | None = None
     target_id: str | None = None
+    replacement: Any = None
     label: str | None = None
     name: str | None = None
     custom_type: str | None = None
@@ -132,6 +134,7 @@ class _Session:
         self.title: str | None = None
         self._job = job
         self._asides: set[str] = set()  # the records that made no entry
+        self._results: set[int] = set()
         self._labels: dict[str, str | None] = {}
 
     def place(self, record: _Record) -> None:
@@ -170,6 +173,8 @@ class _Session:
             return self._add_message(parent, name, record, source)
         if kind == "compaction":
             return self._compact(parent, name, record)
+        if kind == "context_edit":
+            return self._edit(parent, name, record)
         if kind == "custom":
             data = {"customType": record.custom_type, "data": record.data}
             return tree.add_state(parent, name, "custom", data, time_of(record.timestamp))
@@ -186,8 +191,11 @@ class _Session:
     def _add_message(self, parent: int, name: str, record: _Record, source: _Message) -> int:
         message = _neutral(source)
         if message is None:
-            self._job.report.unknown[f"message:{source.role}"] += 1  # Kept, but never sent.
+            # Kept, but never sent. A system message is a patch to pi's own prompt.
+            if source.role != "system":
+                self._job.report.unknown[f"message:{source.role}"] += 1
             data = {"role": source.role, "content": source.content}
+            data |= without_none({"sections": source.sections})
             return self.tree.add_state(parent, name, "custom", data, time_of(record.timestamp))
         usage = None
         if tokens := source.usage:
@@ -204,7 +212,24 @@ class _Session:
         place = self.tree.add_message(parent, name, message, details)
         if message.parts and not _is_sent(source):
             self.tree.excluded.append(self.tree.ids[place])
+        if message.role == "tool":
+            self._results.add(place)
         return place
+
+    def _edit(self, parent: int, name: str, record: _Record) -> int | None:
+        """pi can leave an earlier message out of the context, or send other text for it."""
+        tree, target_id, time = self.tree, record.target_id or "", time_of(record.timestamp)
+        target = START if target_id in self._asides else self.places.get(target_id, START)
+        if target != START and record.replacement is None:
+            tree.excluded.append(tree.ids[target])
+            return None
+        if target in self._results and isinstance(record.replacement, dict):
+            parts = _parts(convert(record.replacement | {"role": "toolResult"}, _Message))
+            prune = Prune((tree.ids[target],), Message("user", parts).text)
+            return tree.add_state(parent, name, "prune", prune, time)
+        self._job.report.unknown["context_edit"] += 1  # Kept, but not applied.
+        data = {"targetId": tree.id_of(target), "replacement": record.replacement}
+        return tree.add_state(parent, name, "custom", data, time)
 
     def _compact(self, parent: int, name: str, record: _Record) -> int:
         tree, kept_id = self.tree, record.first_kept_entry_id or ""

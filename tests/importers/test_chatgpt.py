@@ -81,3 +81,16 @@ def test_an_array_larger_than_a_chunk_is_read_whole(load):
     chats = [conversation(f"c{n}", "a", a=node("root", "user", "é" * 9000)) for n in range(60)]
     assert words(load([chats]).history()) == ["é" * 9000]
     assert len(load.report.created) == 60
+
+
+def test_an_image_in_a_dat_file_is_stored(load, file):
+    file.with_name("file-Ab1.dat").write_bytes(b"RIFF\n\0\0\0WEBP and more")
+    image = load([[PICTURE]]).history()[0].message.parts[0]
+    assert image == Image("UklGRgoAAABXRUJQIGFuZCBtb3Jl", mime_type="image/webp")
+
+
+def test_a_system_error_is_a_failed_result(load):
+    error = {"content_type": "system_error", "text": "timed out"}
+    call = node("root", "assistant", "1 + 1", recipient="python")
+    chat = conversation("c", "out", call=call, out=node("call", "tool", content=error))
+    assert load([chat]).leaf().message.tool_results[0].outcome == "error"

@@ -1,7 +1,8 @@
 import pytest
 
 from sessiontree import Usage
-from tests.importers.samples import CLAUDE, boundary, line, reply, result, user, words
+from sessiontree.importers import import_paths
+from tests.importers.samples import CLAUDE, boundary, line, reply, result, user, words, write
 
 CHAT = [user("q1", None), reply("a1", "q1"), user("q2", "a1"), reply("a2", "q2")]
 
@@ -152,3 +153,32 @@ def test_sessions_that_reuse_uuids_do_not_share_other_content(load):
     load(CHAT)
     other = [user("q1", None, "different", sessionId="s2"), reply("a1", "q1", sessionId="s2")]
     assert words(load(other).history()) == ["different", "a1"]
+
+
+def test_a_summary_in_another_file_names_the_session(sync_repo, file):
+    summaries = [{"type": "summary", "summary": leaf, "leafUuid": leaf} for leaf in ("end", "done")]
+    write(file.with_name("later.jsonl"), summaries)
+    import_paths(sync_repo, write(file, CLAUDE).parent)
+    assert [info.title for info in sync_repo.sessions()] == ["end"]
+
+
+def test_a_boundary_may_name_a_line_that_follows_its_summary(load):
+    kept = {"anchorUuid": "summary", "uuids": ["more", "late"]}
+    session = load([
+        user("ask", None),
+        reply("yes", "ask"),
+        user("more", "yes"),
+        boundary("cut", "late", preservedMessages=kept),
+        user("summary", "cut", isCompactSummary=True),
+        reply("late", "summary"),
+        user("next", "late"),
+    ])  # fmt: skip
+    assert words(session.history()) == ["ask", "yes", "more", "late", "next"]
+    assert words(session.context().messages) == ["summary", "more", "late", "next"]
+
+
+def test_a_fork_names_its_source(load):
+    source = load(CLAUDE)
+    copied = {"sessionId": "s2", "forkedFrom": {"sessionId": "s1"}}
+    fork = load([record | copied for record in CLAUDE[:10]])
+    assert fork.info().forked_from == source.id

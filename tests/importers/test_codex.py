@@ -101,3 +101,20 @@ def test_unknown_records_are_counted_and_unknown_items_kept(load):
     session = load([*CODEX, envelope("hologram"), envelope("response_item", type="smell_call")])
     assert load.report.unknown == {"hologram": 1, "response_item:smell_call": 1}
     assert session.history()[-1].data == {"type": "smell_call"}
+
+
+def test_a_message_from_another_agent_is_sent_and_found(load, sync_repo):
+    parties = {"author": "/root", "recipient": "/root/child"}
+    session = load([*CODEX, envelope("inter_agent_communication", content="begin", **parties)])
+    content = [{"type": "input_text", "text": "begin"}]
+    sent = session.context().render("openai-responses")["input"][-1]
+    assert sent == {"type": "agent_message", **parties, "content": content}
+    assert len(sync_repo.search("begin")) == 1
+
+
+def test_the_index_gives_a_thread_its_newest_name(sync_repo, file):
+    names = [{"id": "t1", "thread_name": name, "updated_at": stamp(1)} for name in ("Old", "New")]
+    index = write(file.with_name("session_index.jsonl"), names)
+    report = import_paths(sync_repo, [write(file, CODEX), index])
+    assert (report.errors, report.unknown) == ([], {})
+    assert [info.title for info in sync_repo.sessions()] == ["New"]

@@ -84,3 +84,31 @@ def test_a_fork_shares_its_sources_entries_and_has_its_own_name(load):
     fork = load([header, *PI[1:6], pi_entry("session_info", "n", "yes", name="Aside")])
     assert load.report.entries_added == 0
     assert (fork.origin().id, fork.info().title) == (source.id, "Aside")
+
+
+def edit(target, replacement):
+    return pi_entry("context_edit", "e", "more", targetId=target, replacement=replacement)
+
+
+def test_an_edit_without_a_replacement_leaves_its_target_out(load):
+    session = load([*PI[:7], edit("yes", None)])
+    assert "yes" in words(session.history())
+    assert words(session.context().messages) == ["café?", "call:A", "result:A", "more"]
+
+
+def test_an_edit_of_a_result_replaces_what_is_sent(load):
+    session = load([*PI[:7], edit("done", {"content": "cleared"})])
+    assert session.context().messages[2].tool_results[0].text == "cleared"
+    assert session.history()[2].message.tool_results[0].text == "done"
+
+
+def test_an_edit_that_cannot_be_applied_is_kept_and_counted(load):
+    session = load([*PI[:7], edit("yes", {"content": "no"})])
+    assert session.path()[-1].data["replacement"] == {"content": "no"}
+    assert load.report.unknown == {"context_edit": 1}
+
+
+def test_the_sections_of_a_system_message_are_kept(load):
+    session = load([*PI, pi_said("s", "sure", "system", content="", sections={"cwd": "/app"})])
+    assert session.path()[-1].data["sections"] == {"cwd": "/app"}
+    assert not load.report.unknown
