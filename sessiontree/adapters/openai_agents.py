@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from sessiontree import Details, Session, Sync, Usage, formats
 from sessiontree.adapters._shared import needs_extra, require_async
-from sessiontree.errors import InvalidMessageError, SessionTreeError
+from sessiontree.errors import InvalidInputError, InvalidMessageError, SessionTreeError
 from sessiontree.formats.openai_responses import FORMAT
+from sessiontree.results import Transaction
 
 with needs_extra("openai-agents"):
     from agents import RunContextWrapper, TResponseInputItem
@@ -72,6 +73,9 @@ class TreeSession:
 
     async def add_items(self, items: Items, *, wrapper: Run = None) -> None:
         """Append all of the items or none, with the usage of the request that made them."""
+        if not isinstance(items, (list, tuple)):
+            problem = f"items must be a list, not {type(items).__name__}"
+            raise InvalidInputError(problem, field="items")
         if items:
             await self._settled(self._add(items, self._new_usage(wrapper)))
 
@@ -113,12 +117,10 @@ class TreeSession:
     async def _add(self, items: Items, usage: Usage | None) -> None:
         outputs = [i for i, item in enumerate(items) if _role(item) == "assistant"] if usage else []
         async with self.session.transaction(firm=True) as tx:
-            for index, item in enumerate(items):
-                details = Details(usage=usage) if index in outputs[-1:] else None
-                try:
-                    tx.append(item, format=FORMAT, details=details)
-                except InvalidMessageError:
-                    tx.append(_wrapped(item), format=FORMAT)
+            if outputs:
+                _extend(tx, items[: outputs[-1]])
+                tx.append(items[outputs[-1]], format=FORMAT, details=Details(usage=usage))
+            _extend(tx, items[outputs[-1] + 1 :] if outputs else items)
 
     def _new_usage(self, run: Run) -> Usage | None:
         """A turn's own request is the first new one. Any others were made by its tools."""
@@ -154,6 +156,13 @@ class TreeSession:
             with suppress(SessionTreeError):
                 await await_session_mutation(self.session.repository.atomic(lambda _: None))
             raise
+
+
+def _extend(tx: Transaction, items: Items) -> None:
+    try:
+        tx.extend(items, format=FORMAT)
+    except InvalidMessageError:
+        tx.extend(map(_storable, items), format=FORMAT)
 
 
 def _pop(session: Session[Sync]) -> TResponseInputItem | None:

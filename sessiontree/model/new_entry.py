@@ -23,4 +23,4 @@ class NewEntry(Value, frozen=True, gc=False):
     entry_id: str | None = None  # minted if None
     parent_entry_id: str | None = None  # read by `repo.merge` only
     created_us: int | None = None  # now if None
-    skipped: int = 0  # as in `Node`; read by `repo.merge` only
+    skipped: int = 0  # as in `Node`; the parent's if that is more

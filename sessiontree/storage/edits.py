@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError
 from sessiontree.model.new_entry import NewEntry
@@ -13,6 +15,8 @@ from sessiontree.storage.head import Head
 def append(head: Head, news: Sequence[NewEntry], parent_id: str | None = None) -> list[Entry]:
     """Append under the leaf or `parent_id`. A repeat yields the entry that is already there."""
     parent = None if parent_id is None else head.require(parent_id)
+    if parent is None and not any(map(_has_message_id, news)):
+        return head.extend(news)
     stored = []
     for new in news:
         entry = None if new.message_id is None else _repeated(head, new)
@@ -57,7 +61,7 @@ def replace(head: Head, news: Sequence[NewEntry]) -> list[Entry]:
             break
         shared += 1
     truncate(head, shared)
-    return stored[:shared] + [head.append(new) for new in news[shared:]]
+    return stored[:shared] + head.extend(news[shared:])
 
 
 def checkpoint(head: Head, from_index: int, news: Sequence[NewEntry]) -> list[Entry]:
@@ -65,12 +69,11 @@ def checkpoint(head: Head, from_index: int, news: Sequence[NewEntry]) -> list[En
     count = leaf.position + leaf.skipped
     overlap = paths.prefix(db, leaf, leaf.position - max(count - from_index, 0))
     taken = {p.position + p.skipped - 1: p.seq for p in paths.messages_after(db, overlap, leaf)}
-    stored = []
+    stored: list[Entry] = []
     for index, new in enumerate(news, from_index):
         if index >= count:
-            stored.append(head.append(new, skipped=index - count))
-            count = index + 1
-            continue
+            first = structs.replace(new, skipped=leaf.skipped + index - count)
+            return stored + head.extend([first, *news[len(stored) + 1 :]])
         entry = entries.get(db, taken[index]) if index in taken else None
         if entry is None or not entries.same_content(entry, new):
             why = "holds other content" if entry else "was passed over by an earlier checkpoint"
@@ -97,7 +100,7 @@ def replace_last(head: Head, old: Entry, news: Sequence[NewEntry]) -> list[Entry
         head.drop_tips([point])
         head.save()
         deletion.collect(head.db, [point.run])
-    first = head.append(news[0], skipped=point.skipped - parent.skipped)
+    first = head.append(structs.replace(news[0], skipped=point.skipped))
     return [first, *append(head, news[1:])]
 
 
@@ -108,6 +111,10 @@ def _is_referred_to(head: Head, point: paths.Point) -> bool:
         or head.db.one("SELECT 1 FROM marks WHERE seq = ?", (point.seq,))
         or head.db.one("SELECT 1 FROM drafts WHERE parent_seq = ?", (point.seq,))
     )
+
+
+def _has_message_id(new: NewEntry) -> bool:
+    return new.message_id is not None
 
 
 def _repeated(head: Head, new: NewEntry) -> Entry | None:

@@ -2,8 +2,11 @@
 
 import sqlite3
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import starmap
+
+from msgspec.structs import astuple
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, DamagedError
@@ -22,38 +25,70 @@ ENTRY = (
 )
 LAST_SEQ = "max(store.retired_seq, coalesce((SELECT max(seq) FROM entries), 0))"
 
+_ROW = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))"
+_COLUMNS = _ROW.count("?")
+MOST_ROWS = 512  # in one statement
+
 
 def insert(
-    db: Connection, seq: int, parent: Point, new: NewEntry, skipped: int = 0
-) -> tuple[Point, Entry]:
-    """Store `new` under `parent` as row `seq`, the next unused number."""
-    kind, body, details = new.kind, new.body, new.details
-    position = parent.position + (kind == "message")
-    if parent is not START and (parent.seq == seq - 1 or not paths.next_in_run(db, parent)):
-        run = parent.run
-    else:
-        run = _start_run(db, seq, position, parent)
-    entry_id = ids.new_id() if new.entry_id is None else new.entry_id
-    created_us = ids.now() if new.created_us is None else new.created_us
-    root = parent.root or seq
-    skipped += parent.skipped
-    window_seq = seq if kind == "compaction" else parent.window_seq
-    try:
-        db.execute(
-            "INSERT INTO entries VALUES"
-            " (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))",
-            (seq, entry_id, parent.entry_id, root, run, position, skipped, window_seq, kind,
-             new.role, new.format, created_us, checksum(details, body), new.message_id, details,
-             body),
+    db: Connection, last_seq: int, parent: Point, news: Sequence[NewEntry]
+) -> tuple[Point, list[Entry]]:
+    """Store a chain under `parent`, in the rows after `last_seq`. Return the place of its end."""
+    seq, now = last_seq, ids.now()
+    _, parent_id, root, run, position, skipped, window_seq = astuple(parent)
+    if parent is START or (parent.seq != last_seq and paths.next_in_run(db, parent)):
+        run = _start_run(db, seq + 1, position + (news[0].kind == "message"), parent)
+        root = root or run
+    values: list[object] = []
+    stored = []
+    for new in news:
+        kind, body, details = new.kind, new.body, new.details
+        seq += 1
+        if kind == "message":
+            position += 1
+        elif kind == "compaction":
+            window_seq = seq
+        if new.skipped > skipped:
+            skipped = new.skipped
+        entry_id = ids.new_id() if new.entry_id is None else new.entry_id
+        created_us = now if new.created_us is None else new.created_us
+        values += (
+            seq, entry_id, parent_id, root, run, position, skipped, window_seq, kind, new.role,
+            new.format, created_us, checksum(details, body), new.message_id, details, body,
         )  # fmt: skip
+        stored.append(Entry(seq, entry_id, parent_id, kind, new.format, created_us, details, body))
+        parent_id = entry_id
+    try:
+        _insert_rows(db, values)
     except sqlite3.IntegrityError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_CONSTRAINT_UNIQUE:
             raise
-        raise ConflictError(f"the entry id {entry_id!r} is taken", entry_id=entry_id) from error
-    return (
-        Point(seq, entry_id, root, run, position, skipped, window_seq),
-        Entry(seq, entry_id, parent.entry_id, kind, new.format, created_us, details, body),
-    )
+        raise _taken(db, stored, last_seq) from error
+    return Point(seq, parent_id, root, run, position, skipped, window_seq), stored
+
+
+def _insert_rows(db: Connection, values: list[object]) -> None:
+    """Many rows to a statement save calls, and let SQLite work long spells without the GIL."""
+    start = 0
+    while rows := min((len(values) - start) // _COLUMNS, MOST_ROWS):
+        if rows > 8:  # Few distinct statements, so that they stay prepared.
+            rows = 1 << rows.bit_length() - 1
+        db.execute(_statement(rows), values[start : (start := start + rows * _COLUMNS)])
+
+
+@cache
+def _statement(rows: int) -> str:
+    return "INSERT INTO entries VALUES " + ", ".join([_ROW] * rows)
+
+
+def _taken(db: Connection, chain: list[Entry], last_seq: int) -> ConflictError:
+    seen = set()
+    for entry in chain:
+        found = paths.find(db, entry.entry_id)
+        if entry.entry_id in seen or (found and found.seq <= last_seq):
+            break
+        seen.add(entry.entry_id)
+    return ConflictError(f"the entry id {entry.entry_id!r} is taken", entry_id=entry.entry_id)
 
 
 def checksum(details: bytes | None, body: bytes) -> int:

@@ -4,7 +4,7 @@ A session sees the ancestors of its leaf and of its tips. No tip is an ancestor 
 another tip, so appending never has to touch one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, SessionNotFoundError
@@ -66,15 +66,22 @@ class Head:
         self.revision += 1
         self.changed = True
 
-    def append(self, new: NewEntry, skipped: int = 0) -> Entry:
-        self.leaf, entry = self.insert(self.leaf, new, skipped)
-        self.changed = True
-        return entry
+    def append(self, new: NewEntry) -> Entry:
+        return self.extend((new,))[0]
 
-    def insert(self, parent: Point, new: NewEntry, skipped: int = 0) -> tuple[Point, Entry]:
-        """Store an entry without making it the leaf. The caller must `keep` it."""
-        self._last_seq += 1
-        return entries.insert(self.db, self._last_seq, parent, new, skipped)
+    def extend(self, news: Sequence[NewEntry]) -> list[Entry]:
+        if not news:
+            return []
+        self.leaf, stored = entries.insert(self.db, self._last_seq, self.leaf, news)
+        self._last_seq, self.changed = self.leaf.seq, True
+        return stored
+
+    def add_branch(self, parent: Point, news: Sequence[NewEntry]) -> list[Entry]:
+        """Store entries under one that the session sees, and leave the leaf where it is."""
+        tip, stored = entries.insert(self.db, self._last_seq, parent, news)
+        self._last_seq = tip.seq
+        self.keep([tip])
+        return stored
 
     def move_to(self, point: Point) -> None:
         """Make an entry that the session sees its leaf. The branch that is left stays."""

@@ -1,5 +1,7 @@
 """Taking in a session from elsewhere: what is missing is added, and nothing local is lost."""
 
+from collections.abc import Iterable, Iterator
+
 from sessiontree import redacting
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
@@ -9,10 +11,11 @@ from sessiontree.model.state import Compaction
 from sessiontree.model.transfer import Merged, Transfer
 from sessiontree.model.values import clean_text
 from sessiontree.storage import changes, entries, marks, paths, sessions
-from sessiontree.storage.bulk import Chain
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import START, Point
+
+_STRETCH_BYTES = 2 << 20
 
 
 def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merged:
@@ -76,35 +79,39 @@ def _store_entries(db: Connection, transfer: Transfer) -> tuple[list[Point], int
     """Return the end of each straight stretch of the entries, and how many were new."""
     first_seq = last_seq = db.value(f"SELECT {entries.LAST_SEQ} FROM store")
     point, ends = START, []
-    chain: Chain | None = None
-    for new in transfer.entries:
-        if new.entry_id is None:
-            raise InvalidInputError("each entry of a transfer needs an id", field="entry_id")
-        if chain:
-            if new.parent_entry_id == chain.last_id and new.kind != "compaction":
-                chain.add(new)
-                continue
-            point, chain = chain.flush(), None
-            last_seq = point.seq
-        parent = point
-        if new.parent_entry_id != point.entry_id:
+    for stretch in _stretches(transfer.entries):
+        if (parent_id := stretch[0].parent_entry_id) != point.entry_id:
             ends.append(point)
-            parent_id = new.parent_entry_id
-            parent = START if parent_id is None else paths.require(db, parent_id)
-        if stored := paths.find(db, new.entry_id):
-            point = stored
+            point = START if parent_id is None else paths.require(db, parent_id)
+        for index, new in enumerate(stretch):
+            if not (known := paths.find(db, str(new.entry_id))):
+                # A new entry has no stored children to look for.
+                point, stored = entries.insert(db, last_seq, point, stretch[index:])
+                last_seq = point.seq
+                for compaction in (entry for entry in stored if entry.kind == "compaction"):
+                    _require_kept_on_path(db, compaction, paths.at(db, compaction.seq))
+                break
+            point = known
             if not transfer.hashed_ids:
                 _require_same(entries.get(db, point.seq), new)
-            continue
-        skipped = max(new.skipped - parent.skipped, 0)
-        point, entry = entries.insert(db, last_seq + 1, parent, new, skipped)
-        if new.kind == "compaction":
-            _require_kept_on_path(db, entry, point)
-        chain = Chain(db, point)  # A new entry has no stored children to look for.
-    if chain:
-        point = chain.flush()
-        last_seq = point.seq
     return [*ends, point], last_seq - first_seq
+
+
+def _stretches(news: Iterable[NewEntry]) -> Iterator[list[NewEntry]]:
+    """Chains in which each entry is the parent of the next, cut to a size that memory can hold."""
+    stretch: list[NewEntry] = []
+    last_id, size = None, 0
+    for new in news:
+        if new.entry_id is None:
+            raise InvalidInputError("each entry of a transfer needs an id", field="entry_id")
+        is_full = size > _STRETCH_BYTES or len(stretch) == entries.MOST_ROWS
+        if stretch and (is_full or new.parent_entry_id != last_id):
+            yield stretch
+            stretch, size = [], 0
+        stretch.append(new)
+        last_id, size = new.entry_id, size + len(new.body)
+    if stretch:
+        yield stretch
 
 
 def _require_same(entry: Entry, new: NewEntry) -> None:
