@@ -49,6 +49,21 @@ def blank(entry: Entry, role: Role | None) -> NewEntry:
     return _rewritten(entry.kind, NEUTRAL, Message(old.role, tuple(parts)), Details(**kept))
 
 
+def without_copies(compaction: Entry, original: Entry) -> NewEntry | None:
+    """A compaction's new form, or None if its replacement holds no copy of the `original`."""
+    with suppress(DamagedError):
+        body, message = compaction.body_as(state.Compaction), _content(original.message)
+        blanked = state.Inline(NEUTRAL, decode(blank(original, message.role).body))
+        items = tuple(
+            blanked if _content(formats.read(item.format, item.data)) == message else item
+            for item in body.replacement
+        )
+        if items != body.replacement:
+            body = replace(body, replacement=items)
+            return _rewritten(compaction.kind, compaction.format, body, compaction.details)
+    return None
+
+
 class Redactor:
     """Replaces one string, also where it stands escaped in JSON text such as tool arguments."""
 

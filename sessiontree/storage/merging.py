@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from sessiontree import redacting
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
 from sessiontree.model import ids
@@ -117,15 +116,15 @@ def _stretches(news: Iterable[NewEntry]) -> Iterator[list[NewEntry]]:
 def _require_same(entry: Entry, new: NewEntry) -> None:
     if entry.parent_entry_id != new.parent_entry_id:
         fault = "under another parent"
-    elif entries.same_content(entry, new) or _is_redacted(entry.body) or _is_redacted(new.body):
+    elif entries.same_content(entry, new) or entry.details.redacted or _is_redacted(new):
         return
     else:
         fault = "with other content"
     raise ConflictError(f"entry {entry.entry_id!r} is stored {fault}", entry_id=entry.entry_id)
 
 
-def _is_redacted(body: bytes) -> bool:
-    return redacting.MARK.encode() in body
+def _is_redacted(new: NewEntry) -> bool:
+    return b'"redacted":true' in (new.details or b"")
 
 
 def _require_kept_on_path(db: Connection, entry: Entry, point: Point) -> None:

@@ -25,7 +25,12 @@ def blank_entry(db: Connection, entry_id: str) -> Redaction:
         AND (kind IN ('compaction', 'facts') OR instr(details, '"kind":"summary"')) ORDER BY seq""",
         {"run": point.run, "seq": point.seq},
     )
-    return _conclude(db, [entry_id], sessions.seeing(db, point), summaries)
+    entry_ids = [entry_id]
+    for later in entries.by_ids(db, summaries):
+        if later.kind == "compaction" and (new := redacting.without_copies(later, entry)):
+            _rewrite(db, later, new)
+            entry_ids.append(later.entry_id)
+    return _conclude(db, entry_ids, sessions.seeing(db, point), summaries)
 
 
 def replace_text(db: Connection, text: str) -> Redaction:

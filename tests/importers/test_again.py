@@ -3,9 +3,10 @@
 import pytest
 
 import sessiontree
-from sessiontree import Message
+from sessiontree import Message, ToolCall
+from sessiontree.exporters import export_jsonl
 from sessiontree.importers import import_paths, spool
-from tests.importers.samples import ALL, CLAUDE, CODEX, PI, said, snapshot, words, write
+from tests.importers.samples import ALL, CLAUDE, CODEX, PI, envelope, said, snapshot, words, write
 
 LOGS = ["claude-code", "codex", "pi", "messages"]
 
@@ -102,3 +103,18 @@ def test_a_conversation_too_large_for_memory_is_stored_the_same(load, file, monk
     with sessiontree.open_sync(":memory:") as other:
         session = other.get(import_paths(other, file).created[0])
         assert [(entry.body, entry.details) for entry in session.path()] == expected
+
+
+def test_blanking_a_prompt_blanks_its_copy_in_a_compaction(load, sync_repo):
+    kept = [record["payload"] for record in CODEX[2:3] + CODEX[-2:-1]]
+    session = load([*CODEX, envelope("compacted", replacement_history=kept)])
+    sync_repo.redact(session.history()[0].entry_id)
+    assert words(session.context().messages) == ["[redacted]", "more"]
+
+
+def test_a_redaction_that_leaves_no_mark_is_no_conflict(sync_repo, sync_session, file):
+    sync_session.append(Message.assistant("Hello.", model="secret-1"))
+    sync_session.append(Message.assistant(ToolCall("c", "secret_tool", {})))
+    export_jsonl(sync_repo, file)
+    sync_repo.redact(text="secret")
+    assert import_paths(sync_repo, file).errors == []
