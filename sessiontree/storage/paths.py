@@ -38,6 +38,16 @@ BELOW = """
     )"""
 """The runs that hold an entry and its descendants, each with the first `seq` that counts."""
 
+_SPANS = """
+    WITH RECURSIVE span(run, last_position, last_seq) AS (
+        VALUES (:run, :position, :seq)
+        UNION ALL
+        SELECT parent_run, parent_position, parent_seq FROM span CROSS JOIN runs USING (run)
+        WHERE parent_seq > :after AND parent_run < run
+    )"""
+# The usual case. It spares SQLite the temporary table that recursion needs.
+_ONE_SPAN = "WITH span(run, last_position, last_seq) AS (SELECT :run, :position, :seq)"
+
 
 def at(db: Connection, seq: int | None) -> Point:
     if not seq:
@@ -109,14 +119,18 @@ def prefix(db: Connection, leaf: Point, messages: int) -> Point:
     """The last entry of the path that has at most `messages` messages up to it."""
     if messages < 0:
         return START
-    if leaf.position > messages:
-        leaf = _climb(db, leaf, "position", messages)
-    if leaf.position <= messages:
-        return leaf
-    seq = db.value(
-        "SELECT max(seq) FROM entries WHERE run = ? AND position = ?", (leaf.run, messages)
-    )
-    return at(db, seq)
+    while leaf.position > messages:  # Twice at most, and once if the leaf's own run has it.
+        row = db.one(
+            f"SELECT {POINT} FROM entries e WHERE run = ? AND position = ?"
+            " ORDER BY seq DESC LIMIT 1",
+            (leaf.run, messages),
+        )
+        if row:
+            return Point(*row)
+        if (higher := _climb(db, leaf, "position", messages)).seq >= leaf.seq:
+            raise DamagedError(f"{db.settings.path} is damaged: a path has a gap")
+        leaf = higher
+    return leaf
 
 
 def messages_after(db: Connection, after: Point, leaf: Point) -> list[Point]:
@@ -133,14 +147,9 @@ def between(
     db: Connection, columns: str, after: Point, leaf: Point, *, messages_only: bool = False
 ) -> list[Any]:
     """Rows of the path below `after`, down to `leaf`, in order. The first column is `seq`."""
+    is_one_run = leaf.run == (after.run or leaf.root)
     rows = db.execute(
-        f"""
-        WITH RECURSIVE span(run, last_position, last_seq) AS (
-            VALUES (:run, :position, :seq)
-            UNION ALL
-            SELECT parent_run, parent_position, parent_seq FROM span CROSS JOIN runs USING (run)
-            WHERE parent_seq > :after AND parent_run < run
-        )
+        f"""{_ONE_SPAN if is_one_run else _SPANS}
         SELECT {columns} FROM span CROSS JOIN entries e
         ON e.run = span.run AND e.position BETWEEN :after_position AND last_position
         WHERE +e.seq > :after AND +e.seq <= last_seq
@@ -154,7 +163,7 @@ def between(
             "after_position": after.position,
         },
     ).fetchall()
-    if after.run != leaf.run:
+    if not is_one_run:
         rows.sort()  # ORDER BY would copy every body through SQLite's sorter.
     return rows
 
