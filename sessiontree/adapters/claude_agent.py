@@ -45,8 +45,8 @@ class TreeSessionStore(SessionStore):
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
         """Store a batch whole or not at all. A line whose `uuid` is stored already is ignored."""
-        if not all(isinstance(entry, dict) for entry in entries):
-            raise InvalidInputError("each entry must be a JSON object", field="entries")
+        if not isinstance(entries, (list, tuple)) or not all(isinstance(e, dict) for e in entries):
+            raise InvalidInputError("entries must be a list of JSON objects", field="entries")
         batch, is_subagent = cast(list[log.Line], list(entries)), bool(key.get("subpath"))
 
         def write(repo: Repository[Sync]) -> None:
@@ -119,7 +119,7 @@ def _stamp(info: SessionInfo) -> str:
 
 def _summary(repo: Repository[Sync], info: SessionInfo, key: SessionKey) -> SessionSummaryEntry:
     stored = info.metadata.get(_SUMMARY, {})
-    if stored.get("stamp") == _stamp(info):
+    if info.leaf_id and stored.get("stamp") == _stamp(info):  # An expired one has no leaf.
         data = stored["data"]
     else:
         lines = log.read(repo.get(info.id), key["session_id"])

@@ -16,7 +16,7 @@ from sessiontree.context.carry import compaction_after
 from sessiontree.context.items import Item, is_system, origin_of
 from sessiontree.context.policy import CompactionPolicy, scaled
 from sessiontree.context.prune import Pruned
-from sessiontree.context.shape import rotated
+from sessiontree.context.shape import may_be_blanked_reasoning, rotated
 from sessiontree.context.summary import Steps, bullets, summary_steps
 from sessiontree.context.tokens import Estimator, tally
 from sessiontree.context.window import Window
@@ -187,7 +187,9 @@ def _first_kept_id(window: Window, cut: int) -> str | None:
     first = items[cut]
     if not (isinstance(first, Item) and first.gap == "reasoning"):
         return first.entry_id
-    # The excluded reasoning stays in the window, which must know that it is missing.
+    # The excluded or blanked reasoning stays in the window, which must know that it is missing.
+    if cut > window.layout.head and may_be_blanked_reasoning(items[cut - 1]):
+        return items[cut - 1].entry_id
     after_seq = items[cut - 1].seq if cut > window.layout.head else -1
     return next(e.entry_id for e in window.tail if e.seq > after_seq)
 

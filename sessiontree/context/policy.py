@@ -1,9 +1,10 @@
 """When and how to prune and compact. A size left as None follows the model's limit."""
 
+from sessiontree.context.arguments import require
 from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator
 from sessiontree.errors import InvalidInputError
 from sessiontree.model.state import check_counts
-from sessiontree.model.values import Value
+from sessiontree.model.values import Value, whole_number
 
 SUMMARY_PROMPT = """\
 Summarise the conversation below for the assistant who will carry on from your summary alone.
@@ -37,9 +38,10 @@ class PrunePolicy(Value, frozen=True, kw_only=True):
     placeholder: str = "[Old output removed to save space.]"
 
     def __post_init__(self) -> None:
-        check_counts(self, 0, "keep_turns", "keep_tokens", "min_freed_tokens")
+        whole_number(self.keep_turns, "keep_turns")
+        check_counts(self, 0, "keep_tokens", "min_freed_tokens")
         _check_text(self, "placeholder")
-        if isinstance(self.keep_tools, str):
+        if not isinstance(self.keep_tools, (tuple, list, set, frozenset)):
             raise InvalidInputError("keep_tools must be a tuple of names", field="keep_tools")
 
 
@@ -62,7 +64,12 @@ class CompactionPolicy(Value, frozen=True, kw_only=True):
     estimator: Estimator = DEFAULT_ESTIMATOR
 
     def __post_init__(self) -> None:
-        check_counts(self, 0, "keep_last", "keep_tokens", "keep_user_tokens", "max_facts")
+        whole_number(self.keep_user_tokens, "keep_user_tokens")
+        whole_number(self.max_facts, "max_facts")
+        require(self.estimator, Estimator, "estimator")
+        if self.prune is not None:
+            require(self.prune, PrunePolicy, "prune")
+        check_counts(self, 0, "keep_last", "keep_tokens")
         check_counts(self, 1, "max_tokens", "max_messages", "input_tokens", "message_tokens")
         _check_text(self, "prompt", "merge_prompt")
         if self.continue_message is not None:

@@ -11,14 +11,23 @@ from sessiontree.context.items import is_system, marked, showing, without_output
 from sessiontree.context.memo import Entries
 from sessiontree.entry import Entry
 from sessiontree.model.message import Message
+from sessiontree.model.new_entry import NEUTRAL
 from sessiontree.model.parts import Instructions
 from sessiontree.model.state import Clip, Compaction, Fact, Facts, ModelInfo, Pin, Prune
+from sessiontree.model.values import Value
 
 Lookup = Callable[[Collection[str]], list[Entry]]
 
-SHAPING_KINDS = frozenset({"clip", "compaction", "facts", "model", "pin", "prune", "repair"})
+REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune"})  # of what was sent
+SHAPING_KINDS = REWRITING_KINDS | {"model", "repair"}
 UNKNOWN_TIME = sys.maxsize
 _NO_COMPACTION = Compaction(generation=0)
+
+
+class Overtaken(Value, frozen=True):
+    """The body of an "overtaken" entry: the next messages were asked for in an earlier context."""
+
+    count: int = 1
 
 
 class Shape:
@@ -30,6 +39,8 @@ class Shape:
         self.start = next((e for e in reversed(shaping) if e.kind == "compaction"), None)
         self.compaction = self.start.body_as(Compaction) if self.start else _NO_COMPACTION
         self.changed_seq = start_seq = self.start.seq if self.start else -1
+        if self.start and self.start.entry_id in excluded:
+            self.compaction = replace(self.compaction, summary=None, replacement=())
         self.accepted_seq = -1
         self.model = self.compaction.model
         self.clip = self.compaction.clip
@@ -41,7 +52,7 @@ class Shape:
         self._pinned_seq: dict[str, int] = {}
         for entry in shaping:
             self._apply(entry, is_carried=entry.seq <= start_seq)
-        if any(map(_is_redacted, shaping)):
+        if any(_is_redacted(e) or e.entry_id in excluded for e in shaping):
             self.changed_seq = UNKNOWN_TIME
         self.behind = self._fetch_behind(tail, lookup) if self.start else ()
 
@@ -61,7 +72,10 @@ class Shape:
             clip = entry.body_as(Clip)
             self.clip, self.changed_seq = None if clip == Clip() else clip, entry.seq
         elif entry.kind == "facts" and not is_carried:
-            self.facts = rotated(self.facts, entry.body_as(Facts))
+            change = entry.body_as(Facts)
+            if entry.entry_id in self.excluded:
+                change = replace(change, added=())
+            self.facts = rotated(self.facts, change)
             self.facts_entry, self.changed_seq = entry, entry.seq
         elif entry.kind == "pin" and not is_carried:
             pin = entry.body_as(Pin)
@@ -94,6 +108,7 @@ class Layout(msgspec.Struct):
     head: int = 0  # how many items precede the conversation
     stale_before: int = -1  # entries older than this saw another prefix
     gap: str | None = None
+    overtaken: int = 0  # how many of the next messages saw another prefix too
 
     @classmethod
     def of(cls, shape: Shape, tail: Sequence[Entry]) -> "Layout":
@@ -121,12 +136,20 @@ class Layout(msgspec.Struct):
         untouched = not (shape.excluded or shape.prunes or shape.clip) and self.stale_before < 0
         if untouched and not any(_is_redacted(e) for e in messages if e.details_json):
             return messages
-        return [item for entry in messages if (item := self._item(entry))]
+        return [item for entry in entries if (item := self._item(entry))]
 
     def _item(self, entry: Entry) -> Entry | None:
+        if entry.kind != "message":
+            if entry.kind == "overtaken":
+                self.overtaken = entry.body_as(Overtaken).count
+            return None
+        if self.overtaken:
+            self.overtaken -= 1
+            self.stale_before = max(self.stale_before, entry.seq + 1)
         if entry.entry_id in self.shape.excluded:
             self.stale_before = UNKNOWN_TIME
-            self.gap = "reasoning" if b'"reasoning"' in entry.body else self.gap or "message"
+            may_be_reasoning = b'"reasoning"' in entry.body or _is_redacted(entry)
+            self.gap = "reasoning" if may_be_reasoning else self.gap or "message"
             return None
         if _is_redacted(entry):
             self.stale_before = UNKNOWN_TIME
@@ -139,8 +162,16 @@ class Layout(msgspec.Struct):
             entry = shorter
             if not self.shape.clip_is_on_path:
                 self.stale_before = UNKNOWN_TIME
-        gap, self.gap = self.gap, None
+        gap, self.gap = self.gap, "reasoning" if may_be_blanked_reasoning(entry) else None
         return marked(entry, stale=True, gap=gap) if entry.seq < self.stale_before else entry
+
+
+def may_be_blanked_reasoning(entry: Entry) -> bool:
+    """Blanking leaves an assistant's text in its place, so the two cannot be told apart."""
+    if not _is_redacted(entry) or entry.format != NEUTRAL:
+        return False
+    message = entry.message
+    return message.role == "assistant" and not message.tool_calls
 
 
 def _is_redacted(entry: Entry) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from sessiontree.context.arguments import require, require_function
 from sessiontree.context.items import is_stale
 from sessiontree.context.memo import Entries, Memos
 from sessiontree.entry import Entry
@@ -21,8 +22,7 @@ from sessiontree.model.parts import (
     ToolCall,
     ToolResult,
 )
-from sessiontree.model.state import check_counts
-from sessiontree.model.values import Value
+from sessiontree.model.values import Value, whole_number
 
 
 class Estimator(Value, frozen=True, kw_only=True):
@@ -34,7 +34,10 @@ class Estimator(Value, frozen=True, kw_only=True):
     server_counts_reasoning: bool = False  # whether usage covers OpenAI's earlier reasoning
 
     def __post_init__(self) -> None:
-        check_counts(self, 0, "image_tokens", "file_tokens")
+        whole_number(self.image_tokens, "image_tokens")
+        whole_number(self.file_tokens, "file_tokens")
+        require(self.server_counts_reasoning, bool, "server_counts_reasoning")
+        require_function(self.count_text, "count_text")
 
     def text(self, text: str) -> int:
         if self.count_text:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from sessiontree.context import strict
+from sessiontree.context.arguments import require, require_function
 from sessiontree.context.atoms import SYSTEM, Dialect, Repair
 from sessiontree.context.dialects import dialect_of, openai_responses
 from sessiontree.context.items import Origin, origin_of, own_copy, own_part
@@ -57,7 +58,8 @@ class Context:
         items, for a server that stores nothing, or fill in stable ones where they are missing.
         """
         dialect, window = dialect_of(format), self._window
-        if item_ids not in _ID_CHANGES:
+        require_function(resolve, "resolve")
+        if not isinstance(item_ids, str) or item_ids not in _ID_CHANGES:
             message = f"item_ids must be keep, omit or fill, not {item_ids!r}"
             raise InvalidInputError(message, field="item_ids")
 
@@ -86,8 +88,7 @@ class Context:
 
     def clipped(self, clip: Clip) -> "Context":
         """This context under other caps than the session's."""
-        if not isinstance(clip, Clip):
-            raise InvalidInputError(f"clip must be a Clip, not {clip!r}", field="clip")
+        require(clip, Clip, "clip")
         return Context(self._window.clipped(clip))
 
     def repairs(self, format: str | None = None) -> list[Repair]:
@@ -194,6 +195,7 @@ class Context:
         return self.count_tokens(DEFAULT_ESTIMATOR)
 
     def count_tokens(self, estimator: Estimator) -> int:
+        require(estimator, Estimator, "estimator")
         return tally(self._window.items, estimator, self._window.memos).tokens
 
     @property

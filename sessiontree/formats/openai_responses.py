@@ -51,6 +51,8 @@ def read(item: Json) -> Message:
         return Message("tool", (_result(item, kind),))
     if kind == "image_generation_call" and isinstance(item.get("result"), str):
         return Message("assistant", (Image(item["result"]),))
+    if kind in _BLOCKS:  # No request could hold it as an item.
+        raise malformed("message.type", "the type of an item, not of a content block", kind)
     if kind == "compaction":
         return Message("user", (Opaque(FORMAT, item),), kind="summary")
     return Message("user" if kind in _FROM_THE_APP else "assistant", (Opaque(FORMAT, item),))
@@ -137,5 +139,6 @@ def _image(block: Json, field: str) -> Image:
     return media_from(Image, location) if location else Image()
 
 
+_BLOCKS = (*TEXT_BLOCKS, "refusal", "input_image", "input_file")
 _ACTION_KEYS = ("action", "actions", "operation", "arguments")
 _FROM_THE_APP = ("mcp_approval_response", "additional_tools", "compaction_trigger")

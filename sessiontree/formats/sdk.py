@@ -26,7 +26,7 @@ def unpack(reply: Any) -> tuple[str, list[Json], Details]:
         return anthropic.FORMAT, [message], details
     if module.startswith("openai.types.chat."):
         choice = data["choices"][0] if data.get("choices") else data
-        if "delta" in choice or "choices" in choice:
+        if "delta" in choice or "choices" in choice or choice.get("message", choice) is None:
             raise malformed("message.choices[0].message", "a finished message", None)
         details = Details(
             model=data.get("model"),

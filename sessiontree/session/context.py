@@ -290,7 +290,8 @@ def _commit(
     if must_shrink and compaction.trigger_of(window, policy) == "tokens":
         oversized = compaction.largest_entry_id(window, policy.estimator)
         return replace(result, outcome="cannot_shrink", oversized_entry_id=oversized)
-    if policy.continue_message and compaction.awaits_the_user(window):
+    # A message would push a reply that is being streamed onto a branch.
+    if policy.continue_message and not head.has_drafts and compaction.awaits_the_user(window):
         edits.append(head, from_message(Message.user(policy.continue_message), None))
     return result
 

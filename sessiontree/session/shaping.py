@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from msgspec import UNSET
 
 from sessiontree.context import compaction
+from sessiontree.context.arguments import require
 from sessiontree.context.atoms import Repair
 from sessiontree.context.carry import group_ids
 from sessiontree.context.compaction import Compacted
@@ -234,9 +235,10 @@ def current_window(head: Head) -> Window:
 
 def option(value: T | None, shape: type[T], field: str) -> T:
     """A policy argument, or the default one for None."""
-    if value is not None and not isinstance(value, shape):
-        raise InvalidInputError(f"{field} must be a {shape.__name__}, not {value!r}", field=field)
-    return shape() if value is None else value
+    if value is None:
+        return shape()
+    require(value, shape, field)
+    return value
 
 
 def reshape(head: Head, kind: str, body: Value) -> Entry:

@@ -3,6 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+import msgspec
+from msgspec.structs import asdict, replace
+
 from sessiontree.entry import Entry
 from sessiontree.errors import ClosedError, LimitError, SessionTreeError
 from sessiontree.model.details import Details
@@ -10,10 +13,11 @@ from sessiontree.model.ids import new_id
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.parts import Part, Text
-from sessiontree.model.values import MAX_BYTES, encode_as
+from sessiontree.model.values import MAX_BYTES, encode, encode_as
 from sessiontree.modes import Handle, M, operation, scope
 from sessiontree.session.base import SessionBase
 from sessiontree.session.inputs import MessageInput, from_message
+from sessiontree.session.shaping import option
 from sessiontree.storage import drafts, owners
 
 
@@ -25,6 +29,7 @@ class Reply(Handle[M]):
         self._session = session
         self._runner = session._runner
         self._id = new_id()
+        self._details = msgspec.json.decode(details, type=Details)
         self._room = MAX_BYTES - len(details) - 100
         self._sealed = False
 
@@ -33,6 +38,9 @@ class Reply(Handle[M]):
         """Save a piece of text, of reasoning, or a whole part. It is on disk when this returns."""
         self._require_open()
         part = encode_as(Text(chunk) if isinstance(chunk, str) else chunk, Part, "chunk")
+        if not isinstance(chunk, str):
+            # It must fit as deep as it will lie, or the draft could never be sealed.
+            encode(Message.assistant(chunk), "reply")
         if len(part) >= self._room:
             raise LimitError(f"the reply would pass the limit of {MAX_BYTES >> 20} MiB")
         self._room -= len(part) + 1
@@ -42,9 +50,15 @@ class Reply(Handle[M]):
     async def finish(
         self, message: MessageInput, *, format: str | None = None, details: Details | None = None
     ) -> Entry:
-        """Seal the reply as the provider's complete `message`, in place of the chunks."""
+        """Seal the reply as the provider's complete `message`, in place of the chunks.
+
+        `details` are laid over those that were given to `stream`.
+        """
         self._require_open()
-        await self._seal(from_message(message, format, details))
+        given, unset = option(details, Details, "details"), Details()
+        changes = {n: getattr(given, n) for n, v in asdict(unset).items() if getattr(given, n) != v}
+        both = replace(self._details, **changes)
+        await self._seal(from_message(message, format, None if both == unset else both))
         assert self.entry
         return self.entry
 
@@ -67,7 +81,9 @@ class Streaming(SessionBase[M]):
         It follows the leaf as of now; if other messages come first, it becomes a branch. After an
         error, a cancellation or a crash, what was written is sealed and marked `interrupted`.
         """
-        encoded = encode_as(details or Details(), Details, "details")
+        details = option(details, Details, "details")
+        from_message(Message.assistant(), None, details)  # Refuse now what sealing would refuse.
+        encoded = encode_as(details, Details, "details")
         reply = Reply(self, encoded)
         owners.held[reply._id] = self._runner.database
         try:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from datetime import timedelta
 
 from sessiontree.errors import InvalidInputError, SessionTreeError, TurnCancelledError
 from sessiontree.model import ids
@@ -89,12 +90,13 @@ class Turn(Handle[M]):
 
 class Turns(SessionBase[M]):
     @scope
-    async def turn(self, *, lease: float = 30.0) -> AsyncIterator[Turn[M]]:
+    async def turn(self, *, lease: float | timedelta = 30.0) -> AsyncIterator[Turn[M]]:
         """Hold the session's turn, or raise `TurnBusyError`. It does not block others' writes.
 
         A holder that has died loses it at once; one that is frozen, after `lease` seconds.
         """
-        if not seconds(lease, "lease") or self._runner.nested:
+        lease = seconds(lease, "lease")
+        if not lease or self._runner.nested:
             raise InvalidInputError("a turn needs a lease above 0, outside any transaction")
         turn, must_release = Turn(self, lease), True
         owners.held[turn._id] = self._runner.database

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from sessiontree import formats
+from sessiontree.context.shape import REWRITING_KINDS, Overtaken
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError
 from sessiontree.model import ids
 from sessiontree.model.chunks import join_chunks
 from sessiontree.model.details import Details
 from sessiontree.model.message import Message
-from sessiontree.model.new_entry import NewEntry
+from sessiontree.model.new_entry import NEUTRAL, NewEntry
 from sessiontree.model.parts import Part
-from sessiontree.storage import changes, owners, paths
+from sessiontree.model.values import encode
+from sessiontree.storage import changes, edits, entries, owners, paths
 from sessiontree.storage.connection import Connection
-from sessiontree.storage.head import Head
+from sessiontree.storage.head import NEXT_UPDATE, Head, has_expired
 
 _SILENCE_US = 3600 * 10**6  # After this, a draft is abandoned even if its process id is in use.
 _ADD_CHUNK = "INSERT INTO chunks VALUES (NULL, ?, CAST(? AS TEXT))"
@@ -29,6 +32,7 @@ def begin(head: Head, draft_id: str, details: bytes) -> None:
         "INSERT INTO drafts VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
         (draft_id, head.id, head.leaf.seq, owners.this_process(), expires_us, details),
     )
+    _keep_from_expiring(head.db, head.id)
 
 
 def add(db: Connection, session_id: str, draft_id: str, part: bytes) -> None:
@@ -37,10 +41,13 @@ def add(db: Connection, session_id: str, draft_id: str, part: bytes) -> None:
         raise _gone(session_id)
     db.execute(_ADD_CHUNK, (draft_id, part))
     changes.announce(db, session_id, "draft")
+    _keep_from_expiring(db, session_id)
 
 
 def rewrite(db: Connection, draft_id: str, details: str, new_parts: list[bytes]) -> None:
-    db.execute("UPDATE drafts SET details = ? WHERE id = ?", (details, draft_id))
+    """Marks it redacted: a signature that is yet to come would not fit the new text."""
+    marked = encode(replace(msgspec.json.decode(details, type=Details), redacted=True), "details")
+    db.execute("UPDATE drafts SET details = ? WHERE id = ?", (marked.decode(), draft_id))
     db.execute("DELETE FROM chunks WHERE draft_id = ?", (draft_id,))
     db.executemany(_ADD_CHUNK, [(draft_id, part) for part in new_parts])
 
@@ -51,8 +58,9 @@ def ids_of(head: Head) -> list[str]:
 
 def message(db: Connection, draft_id: str, interrupted: bool = False) -> Message:
     stored = db.value("SELECT details FROM drafts WHERE id = ?", (draft_id,))
-    details = msgspec.structs.asdict(msgspec.json.decode(stored, type=Details))
-    details["interrupted"] = interrupted
+    details = asdict(msgspec.json.decode(stored, type=Details))
+    if interrupted:  # The caller's id is left for the retry that completes the reply.
+        details.update(interrupted=True, message_id=None)
     return Message("assistant", parts(db, draft_id), **details)
 
 
@@ -76,16 +84,16 @@ def seal(
         final = formats.ingest(streamed) if streamed.parts else []
     db.execute("DELETE FROM drafts WHERE id = ?", (draft_id,))
     changes.announce(db, head.id, "draft")
-    point, entry = paths.at(db, parent_seq), None
+    if not final:
+        return None
+    point = paths.at(db, parent_seq)
     # A compaction or other state written meanwhile does not make the reply a branch.
     if point.position == head.leaf.position and head.on_path(point):
-        for new in final:
-            entry = head.append(new)
-    elif final:
-        for new in final:
-            point, entry = head.insert(point, new)
-        head.keep([point])
-    return entry
+        if any(entry.kind in REWRITING_KINDS for entry in entries.between(db, point, head.leaf)):
+            # Its thinking and its usage belong to the context that it began in.
+            head.append(NewEntry("overtaken", NEUTRAL, encode(Overtaken(len(final)), "overtaken")))
+        return edits.append(head, final)[-1]
+    return head.add_branch(point, final)[-1]
 
 
 def abandoned(db: Connection, session_id: str | None = None) -> list[tuple[str, str]]:
@@ -102,8 +110,21 @@ def recover(db: Connection, session_id: str | None = None) -> None:
     """Seal abandoned drafts as interrupted replies."""
     for owner_id, draft_id in abandoned(db, session_id):
         head = Head(db, owner_id, expire=False)
+        updated_us = db.value("SELECT updated_us FROM sessions WHERE id = ?", (owner_id,))
         seal(head, draft_id, interrupted=True)
         head.save()
+        if has_expired(db, updated_us):  # Tidying up is no use of the session: it stays expired.
+            db.execute("UPDATE sessions SET updated_us = ? WHERE id = ?", (updated_us, owner_id))
+
+
+def _keep_from_expiring(db: Connection, session_id: str) -> None:
+    """A session is not idle while a reply arrives."""
+    if (ttl_us := db.settings.ttl_us) is not None:
+        now = ids.now()
+        db.execute(
+            f"UPDATE sessions SET updated_us = {NEXT_UPDATE} WHERE id = ? AND updated_us >= ?",
+            (now, session_id, now - ttl_us),
+        )
 
 
 def _gone(session_id: str) -> ConflictError:

@@ -328,3 +328,17 @@ async def test_a_real_log_has_the_context_that_the_sdk_resumes(store, transcript
     replies = {x["message"]["id"]: x["message"] for x in lines if x["type"] == "assistant"}
     output = sum(reply["usage"]["output_tokens"] for reply in replies.values())
     assert (await session.usage(all_branches=True)).output == output
+
+
+async def test_a_batch_that_is_not_a_list_is_refused_rather_than_dropped(repo):
+    with pytest.raises(InvalidInputError, match="must be a list"):
+        await TreeSessionStore(repo).append(KEY, iter([line("system", "s1", None)]))
+
+
+async def test_an_expired_transcripts_summary_tells_nothing_of_it(path):
+    prompt = line("user", "u1", None, message={"role": "user", "content": "Old news"})
+    async with sessiontree.open(path, ttl=0.05) as repo:
+        store = TreeSessionStore(repo)
+        await store.append(KEY, [prompt])
+        await asyncio.sleep(0.1)
+        assert "Old news" not in json.dumps(await store.list_session_summaries(KEY["project_key"]))

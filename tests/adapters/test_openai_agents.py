@@ -291,3 +291,9 @@ async def test_after_a_direct_change_pop_removes_exactly_the_visible_tail(filled
         assert await filled.pop_item() == items.pop()
         assert await filled.get_items() == items
     assert await filled.pop_item() is None
+
+
+async def test_one_item_in_place_of_a_list_is_refused(session):
+    with pytest.raises(InvalidInputError, match="items must be a list"):
+        await TreeSession(session).add_items({"role": "user", "content": "Hi"})
+    assert await session.history() == []

@@ -3,7 +3,7 @@
 import pytest
 from anthropic.types import Message as AnthropicMessage
 from openai.types.chat import ChatCompletion, ChatCompletionChunk, ParsedChatCompletionMessage
-from openai.types.responses import Response
+from openai.types.responses import Response, ResponseOutputText
 
 from sessiontree import Usage
 from sessiontree.errors import InvalidMessageError
@@ -97,3 +97,14 @@ async def test_a_chunk_of_a_stream_is_refused(session):
     chunk = ChatCompletionChunk.construct(choices=[{"index": 0, "delta": {"content": "H"}}])
     with pytest.raises(InvalidMessageError, match="finished message"):
         await session.append(chunk)
+
+
+def test_a_completion_without_a_message_is_refused(sync_session):
+    with pytest.raises(InvalidMessageError, match="finished message"):
+        sync_session.append(ChatCompletion.construct(choices=[{"index": 0, "message": None}]))
+
+
+def test_a_content_block_is_not_taken_for_an_item(sync_session):
+    block = ResponseOutputText(type="output_text", text="Hello", annotations=[])
+    with pytest.raises(InvalidMessageError, match="content block"):
+        sync_session.append(block)

@@ -2,7 +2,7 @@ import asyncio
 import os
 import signal
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -91,3 +91,8 @@ def test_a_frozen_holder_loses_the_turn_and_learns_of_it(path, sync_repo, sync_s
             assert child.stdout.readline() == "cancelled\n"
             child.wait()
             assert sync_session.status().state == "busy"
+
+
+def test_a_lease_can_be_a_timedelta(sync_session):
+    with sync_session.turn(lease=timedelta(minutes=1)):
+        assert sync_session.status().state == "busy"
