@@ -1,4 +1,4 @@
-"""The command's start-up, and `tree` on large trees: python benchmarks/cli.py"""
+"""The command's start-up, and `tree` on large trees."""
 
 import asyncio
 import os
@@ -10,9 +10,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from harness import duration, heading, race, row
-
 import sessiontree
+from benchmarks.harness import duration, heading, race, row
 from sessiontree import Message
 from sessiontree.transfer import NewEntry, Transfer
 

@@ -1,6 +1,6 @@
 """How long an explorer page takes to write and to become usable, and how large it is.
 
-python -m benchmarks.explorer [MESSAGES]
+scripts/bench explorer [MESSAGES]
 """
 
 import asyncio

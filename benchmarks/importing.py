@@ -1,6 +1,6 @@
 """Importing a large history, beside the time that `json.loads` takes to parse it.
 
-Run `python -m benchmarks.importing --megabytes 500`. Each import has a process of its own, so that
+Run `scripts/bench importing --megabytes 500`. Each import has a process of its own, so that
 its peak memory is its own. The parse keeps nothing, and so pays for no garbage collection.
 """
 

@@ -1,21 +1,23 @@
-"""How each operation's time grows with the store, in each shape, through both APIs.
+"""How each operation's time grows with the store, in each shape, through each interface.
 
-python -m benchmarks.scale [--sizes 1000 100000 1000000] [--shapes chain ...]
+scripts/bench scale [--sizes 1000 100000 1000000] [--shapes chain ...]
 """
 
 import argparse
 import asyncio
 import inspect
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import sessiontree
 from benchmarks.harness import duration, heading, race, row
 from benchmarks.shapes import SHAPES, say
+from sessiontree.adapters.openai_agents import TreeSession
 
 
 def then(*steps):
@@ -88,6 +90,36 @@ WHOLE = {
 }
 
 
+def adapter(store):
+    return TreeSession(store.session)
+
+
+THROUGH_THE_ADAPTER = {
+    "adapter: get_items(20)": lambda s: adapter(s).get_items(20),
+    "adapter: get_items": lambda s: adapter(s).get_items(),
+    "adapter: add, pop": then(
+        lambda s: adapter(s).add_items([{"role": "user", "content": "Hi"}]),
+        lambda s: adapter(s).pop_item(),
+    ),
+}
+
+
+def command(*words):
+    def run(store):
+        names = {"SESSION": store.session.id, "ENTRY": store.middle}
+        arguments = ["--db", store.repo.path, *(names.get(word, word) for word in words)]
+        subprocess.check_output([sys.executable, "-m", "sessiontree", *arguments])
+
+    return run
+
+
+COMMANDS = ("list", "fork SESSION --at ENTRY", "show SESSION --context", "show SESSION --last 20")
+
+
+def each(operation, stores):
+    return (lambda _, store=store: operation(store) for store in stores)
+
+
 def build(shape, size, file):
     with sessiontree.open_sync(file) as repo:
         session = shape(repo, size)
@@ -114,13 +146,17 @@ async def measure(shape, sizes, folder, stack):
         for stores in (awaited, blocking):
             for store, twin in zip(stores, blocking, strict=True):
                 store.leaf = twin.session.leaf().entry_id
-            contenders = (partial(lambda store, op, _: op(store), s, operation) for s in stores)
-            times = await race(*contenders, rounds=15)
+            times = await race(*each(operation, stores), rounds=15)
             growths.insert(0, f"{times[-1] / times[0]:.1f}x")
         row(name, *map(duration, times), *growths)
+    for name, operation in THROUGH_THE_ADAPTER.items():
+        times = await race(*each(operation, awaited), rounds=15)
+        row(name, *map(duration, times), "", f"{times[-1] / times[0]:.1f}x")
+    for words in COMMANDS:
+        times = await race(*each(command(*words.split()), blocking), rounds=1)
+        row(f"sessiontree {words}", *map(duration, times), f"{times[-1] / times[0]:.1f}x", "")
     for name, operation in WHOLE.items():
-        contenders = (partial(lambda store, op, _: op(store), s, operation) for s in blocking)
-        times = await race(*contenders, rounds=1)
+        times = await race(*each(operation, blocking), rounds=1)
         growth = times[-1] / sizes[-1] / (times[0] / sizes[0])
         row(name, *map(duration, times), f"{growth:.1f}x an entry", "")
 

@@ -1,4 +1,4 @@
-"""Search against a LIKE scan: python benchmarks/searching.py [MESSAGES, by default 1000000]"""
+"""Search against a LIKE scan: scripts/bench searching [MESSAGES, by default 1000000]"""
 
 import asyncio
 import random
@@ -10,9 +10,8 @@ from contextlib import closing
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from harness import compare, duration, heading, race, row
-
 import sessiontree
+from benchmarks.harness import compare, duration, heading, race, row
 from sessiontree import Message
 
 PER_SESSION = 1000

@@ -30,10 +30,6 @@ def short_forms(entry_ids: Iterable[str]) -> dict[str, str]:
     return forms
 
 
-def entry_forms(session: Session[Sync]) -> dict[str, str]:
-    return short_forms(node.entry_id for node in session.outline())
-
-
 def find_session(repo: Repository[Sync], name: str) -> Session[Sync]:
     with suppress(NotFoundError):
         return repo.get(name)

@@ -83,5 +83,5 @@ def _report_move(session: Session[Sync], before: SessionInfo, as_json: bool) -> 
         return
     terminal.say(f"{name} now has {messages}.")
     if before.leaf_id:
-        old_leaf = naming.entry_forms(session).get(before.leaf_id, before.leaf_id)
+        old_leaf = naming.short_forms([before.leaf_id])[before.leaf_id]
         terminal.say((f"To go back: sessiontree branch {name} {shlex.quote(old_leaf)}", "dim"))

@@ -58,12 +58,9 @@ def search_command(
         if as_json:
             terminal.print_json([asdict(h) | {"title": infos[h.session_id].title} for h in hits])
             return
-        forms = {each: naming.entry_forms(found) for each, found in sessions.items()}
         names = {each: wording.session_name(repo, info) for each, info in infos.items()}
-    rows = [
-        (hit, forms[hit.session_id].get(hit.entry_id, hit.entry_id), names[hit.session_id])
-        for hit in hits
-    ]
+    forms = naming.short_forms({hit.entry_id for hit in hits})
+    rows = [(hit, forms[hit.entry_id], names[hit.session_id]) for hit in hits]
     if not hits:
         terminal.note("Nothing found.")
     elif terminal.is_terminal():
