@@ -18,6 +18,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, overload
 
 from typing_extensions import TypeVar
 
+from sessiontree.model.arguments import require_blocking
 from sessiontree.runners import Runner
 
 
@@ -42,6 +43,7 @@ class Handle(Generic[M]):
         return drive(coroutine) if self._runner.blocking else coroutine
 
     def _run_blocking(self, work: Callable[[Any], Any]) -> Any:
+        require_blocking(work, "work")
         if self._runner.blocking:
             return work(self)
         twin = copy(self)

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sessiontree.context.arguments import require
 from sessiontree.context.items import is_system, showing
 from sessiontree.entry import Entry
+from sessiontree.model.arguments import require
 from sessiontree.model.details import ClipReport
 from sessiontree.model.parts import Part, Text, ToolResult
 from sessiontree.model.state import Clip

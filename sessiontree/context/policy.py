@@ -1,8 +1,8 @@
 """When and how to prune and compact. A size left as None follows the model's limit."""
 
-from sessiontree.context.arguments import require
 from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator
 from sessiontree.errors import InvalidInputError
+from sessiontree.model.arguments import require
 from sessiontree.model.state import check_counts
 from sessiontree.model.values import Value, whole_number
 

@@ -169,11 +169,9 @@ class Sequencer:
         before, entry = self.atoms[-1], atom.entry
         if before.entry is entry:
             return
-        if before.entry.details_json and before.entry.format not in SPLIT_REPLIES:
-            details = before.entry.details
-            if details.finish_reason or details.usage or details.interrupted:
-                self._close_reply()
-                return
+        if _is_whole_reply(before.entry) or _is_whole_reply(entry):
+            self._close_reply()
+            return
         if before.kind == THOUGHT and before.item_id:
             is_as_stored = entry.format == self.dialect.format
             if not is_as_stored or (entry.seq, "rewritten", entry.entry_id, None) in self._noted:
@@ -368,6 +366,13 @@ def is_stand_in(result: Atom) -> bool:
     return result.made_up or (
         entry.format == NEUTRAL and len(entry.body) < 4096 and _UNKNOWN_BYTES in entry.body
     )
+
+
+def _is_whole_reply(entry: Entry) -> bool:
+    if not entry.details_json or entry.format in SPLIT_REPLIES:
+        return False
+    details = entry.details
+    return bool(details.finish_reason or details.usage or details.interrupted)
 
 
 def _may_start_a_reply(before: Atom, atom: Atom) -> bool:

@@ -18,7 +18,8 @@ from sessiontree.model.values import Value
 
 Lookup = Callable[[Collection[str]], list[Entry]]
 
-REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune"})  # of what was sent
+# The kinds that change what has already been sent.
+REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune", "readmission"})
 SHAPING_KINDS = REWRITING_KINDS | {"model", "repair"}
 UNKNOWN_TIME = sys.maxsize
 _NO_COMPACTION = Compaction(generation=0)
@@ -52,7 +53,8 @@ class Shape:
         self._pinned_seq: dict[str, int] = {}
         for entry in shaping:
             self._apply(entry, is_carried=entry.seq <= start_seq)
-        if any(_is_redacted(e) or e.entry_id in excluded for e in shaping):
+        hidden = (e.kind in ("compaction", "facts") for e in shaping if e.entry_id in excluded)
+        if any(hidden) or any(map(_is_redacted, shaping)):
             self.changed_seq = UNKNOWN_TIME
         self.behind = self._fetch_behind(tail, lookup) if self.start else ()
 
@@ -68,6 +70,8 @@ class Shape:
             self.accepted_seq = entry.seq
         elif entry.kind == "model":
             self.model = entry.body_as(ModelInfo)
+        elif entry.kind == "readmission" and not is_carried:
+            self.changed_seq = entry.seq
         elif entry.kind == "clip" and not is_carried:
             clip = entry.body_as(Clip)
             self.clip, self.changed_seq = None if clip == Clip() else clip, entry.seq

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from sessiontree.context.arguments import require, require_function
 from sessiontree.context.items import is_stale
 from sessiontree.context.memo import Entries, Memos
 from sessiontree.entry import Entry
 from sessiontree.formats import openai_responses
 from sessiontree.formats.fields import json_text
+from sessiontree.model.arguments import require, require_function
 from sessiontree.model.message import Message
 from sessiontree.model.parts import (
     Attachment,

@@ -6,7 +6,6 @@ from typing import Any, Literal
 import msgspec
 
 from sessiontree.context import strict
-from sessiontree.context.arguments import require, require_function
 from sessiontree.context.atoms import SYSTEM, Dialect, Repair
 from sessiontree.context.dialects import dialect_of, openai_responses
 from sessiontree.context.items import Origin, origin_of, own_copy, own_part
@@ -17,6 +16,7 @@ from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator, tally
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
 from sessiontree.errors import InvalidInputError, LimitError
+from sessiontree.model.arguments import require, require_function
 from sessiontree.model.details import ClipReport
 from sessiontree.model.message import Message
 from sessiontree.model.parts import ToolCall

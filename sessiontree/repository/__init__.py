@@ -1,12 +1,12 @@
 """A repository: one open store."""
 
-import inspect
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
 from sessiontree import erasure
-from sessiontree.errors import InvalidInputError
+from sessiontree.errors import InvalidInputError as InvalidInputError
+from sessiontree.model.arguments import require_blocking
 from sessiontree.model.values import seconds
 from sessiontree.modes import Async, M, Sync, drive, operation
 from sessiontree.repository.catalogue import Catalogue
@@ -102,8 +102,7 @@ class Repository(Catalogue[M], Upkeep[M]):
 
 
 def _lend(runner: NestedRunner, work: Callable[[Repository[Sync]], T]) -> T:
-    if inspect.iscoroutinefunction(work):
-        raise InvalidInputError("work must be a plain function, not async", field="work")
+    require_blocking(work, "work")
     try:
         return work(Repository(runner))
     finally:

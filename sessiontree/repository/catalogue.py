@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sessiontree.entry import Entry
 from sessiontree.model import ids
+from sessiontree.model.arguments import require, texts
 from sessiontree.model.records import SessionInfo
 from sessiontree.model.transfer import Merged, Transfer
 from sessiontree.model.values import clean_text, decode, encode, whole_number
@@ -121,7 +122,7 @@ class Catalogue(Handle[M]):
     @operation
     async def entries(self, entry_ids: Iterable[str]) -> list[Entry]:
         """Those of these entries that exist, parents first."""
-        wanted = [clean_text(entry_id, "entry_ids") for entry_id in entry_ids]
+        wanted = texts(entry_ids, "entry_ids")
         return await self._runner.read(lambda db: entries.by_ids(db, wanted))
 
     @operation
@@ -141,6 +142,7 @@ class Catalogue(Handle[M]):
         Only what is missing is added. The leaf follows the other side's new work, unless this
         side has moved too: then that work becomes a branch.
         """
+        require(transfer, Transfer, "transfer")
         if transfer.id is not None:
             transfer = replace(transfer, id=ids.parse_session_id(transfer.id))
         fields = ("key", "title", "tags", "metadata", "agent", "model", "archived")

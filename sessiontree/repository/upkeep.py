@@ -18,6 +18,7 @@ from sessiontree.errors import (
     ReadOnlyError,
 )
 from sessiontree.model import ids
+from sessiontree.model.arguments import require_function
 from sessiontree.model.message import Role
 from sessiontree.model.records import Hit, Problem, Redaction, SessionInfo, Stats, UsageRow
 from sessiontree.model.values import clean_text, seconds, whole_number
@@ -61,6 +62,7 @@ class Upkeep(Handle[M]):
         text, limit = clean_text(text, "text"), whole_number(limit, "limit")
         if len(text) > _LONGEST_QUERY:
             raise LimitError(f"a query has at most {_LONGEST_QUERY} characters", field="text")
+        require_function(progress, "progress")
         _require_one_of((*get_args(Role), None), role, "role")
         times = ids.optional_microseconds(since, "since"), ids.optional_microseconds(until, "until")
 

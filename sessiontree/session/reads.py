@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from sessiontree.entry import Entry
+from sessiontree.model.arguments import texts
 from sessiontree.model.records import Node, SessionInfo
-from sessiontree.model.values import Value, clean_text, whole_number
+from sessiontree.model.values import Value, whole_number
 from sessiontree.modes import M, operation
 from sessiontree.session.base import SessionBase
 from sessiontree.storage import entries, marks, navigation, paths, sessions, views
@@ -70,7 +71,7 @@ class TreeReads(SessionBase[M]):
     @operation
     async def find(self, message_ids: Iterable[str]) -> dict[str, Entry]:
         """For each `message_id` that is on any of the session's branches, its newest entry."""
-        wanted = [clean_text(message_id, "message_ids") for message_id in message_ids]
+        wanted = texts(message_ids, "message_ids")
 
         def look(head: Head) -> dict[str, Entry]:
             found = {each: navigation.with_message_id(head, each) for each in wanted}

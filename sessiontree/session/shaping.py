@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from msgspec import UNSET
 
 from sessiontree.context import compaction
-from sessiontree.context.arguments import require
 from sessiontree.context.atoms import Repair
 from sessiontree.context.carry import group_ids
 from sessiontree.context.compaction import Compacted
@@ -22,6 +21,7 @@ from sessiontree.entry import Entry
 from sessiontree.errors import InvalidInputError
 from sessiontree.formats import read
 from sessiontree.model import ids
+from sessiontree.model.arguments import require
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
 from sessiontree.model.state import Clip, Compaction, Fact, Facts, Inline, ModelInfo, Pin
 from sessiontree.model.values import Value, clean_text, decode, encode_as, whole_number

@@ -216,10 +216,7 @@ class TreeWrites:
         self, entry_id: str, excluded: bool = True, *, expected_leaf: Expected = UNSET
     ) -> Step[None]:
         """Keep an entry from the model, on every branch and in later forks."""
-        return Step(
-            lambda head: marks.set_excluded(head, head.require(entry_id), bool(excluded)),
-            expected_leaf,
-        )
+        return Step(lambda head: edits.exclude(head, entry_id, bool(excluded)), expected_leaf)
 
     @write
     def delete_branch(self, entry_id: str, *, expected_leaf: Expected = UNSET) -> Step[int]:

@@ -1,15 +1,18 @@
 """The writes that change a session's path."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import structs
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError
-from sessiontree.model.new_entry import NewEntry
-from sessiontree.model.values import same_json
-from sessiontree.storage import deletion, entries, paths, views
+from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.values import encode, same_json
+from sessiontree.storage import deletion, entries, marks, paths, views
 from sessiontree.storage.head import Head
+
+_READMISSION = NewEntry("readmission", NEUTRAL, b"{}")
 
 
 def append(head: Head, news: Sequence[NewEntry], parent_id: str | None = None) -> list[Entry]:
@@ -36,8 +39,16 @@ def edit(head: Head, entry_id: str, news: Sequence[NewEntry]) -> list[Entry]:
 def adopt(head: Head, entry_id: str) -> None:
     point = paths.require(head.db, entry_id)
     if not head.sees(point):
+        marks.adopt_exclusions(head, point)
         head.keep([point])
     head.move_to(point)
+
+
+def exclude(head: Head, entry_id: str, excluded: bool) -> None:
+    point = head.require(entry_id)
+    if not excluded and head.on_path(point) and entry_id in marks.excluded_ids(head):
+        head.append(_READMISSION)  # What was thought without the entry is void from here on.
+    marks.set_excluded(head, point, excluded)
 
 
 def truncate(head: Head, count: int) -> None:
@@ -95,13 +106,30 @@ def last_message(head: Head) -> Entry:
 def replace_last(head: Head, old: Entry, news: Sequence[NewEntry]) -> list[Entry]:
     point = paths.at(head.db, old.seq)
     parent = paths.parent(head.db, point)
+    later = entries.between(head.db, point, head.leaf)
     head.move_to(parent)
     if not _is_referred_to(head, point):
         head.drop_tips([point])
         head.save()
         deletion.collect(head.db, [point.run])
     first = head.append(structs.replace(news[0], skipped=point.skipped))
-    return [first, *append(head, news[1:])]
+    stored = [first, *append(head, news[1:])]
+    renamed = {old.entry_id: first.entry_id}
+    for entry in later:  # State written after the old message, such as a compaction, still holds.
+        body = entry.body if entry.kind == "custom" else encode(_relinked(entry.data, renamed), "")
+        copy = head.append(NewEntry(entry.kind, entry.format, body, details=entry.details_json))
+        renamed[entry.entry_id] = copy.entry_id
+    return stored
+
+
+def _relinked(value: Any, renamed: dict[str, str], key: str = "") -> Any:
+    """The body of a state entry, with other ids for the entries that it names."""
+    if isinstance(value, dict) and key != "replacement":
+        return {name: _relinked(item, renamed, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_relinked(item, renamed, key) for item in value]
+    names_an_entry = key.endswith(("_id", "_ids")) and "call" not in key
+    return renamed.get(value, value) if names_an_entry else value
 
 
 def _is_referred_to(head: Head, point: paths.Point) -> bool:

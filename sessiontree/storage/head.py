@@ -43,6 +43,10 @@ class Head:
         if expire and db.settings.ttl_us is not None and has_expired(db, row[1]):
             self._expired_leaf, self.leaf = self.leaf, START
 
+    @property
+    def is_expired(self) -> bool:
+        return self._expired_leaf is not None
+
     def start_afresh_if_expired(self) -> None:
         """Turn the empty look of an expired session into fact. Its old path becomes a branch."""
         if self._expired_leaf:

@@ -1,5 +1,6 @@
 """Labels and exclusions. They belong to the session, so they hold on all of its branches."""
 
+from sessiontree.storage import paths
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import Point
 
@@ -15,6 +16,8 @@ def set_excluded(head: Head, point: Point, excluded: bool) -> None:
 
 
 def labels(head: Head) -> dict[str, str]:
+    if head.is_expired:
+        return {}
     return dict(
         head.db.execute(
             "SELECT entry_id, label FROM marks JOIN entries USING (seq)"
@@ -39,6 +42,14 @@ def pass_exclusions(source: Head, fork_id: str, fork_leaf: Point) -> None:
         " WHERE session_id = ? AND excluded AND seq <= ?",
         (fork_id, source.id, fork_leaf.seq),
     )
+
+
+def adopt_exclusions(head: Head, point: Point) -> None:
+    """Call before the session takes in the path to `point`: what others exclude there, it does."""
+    for seq in head.db.column("SELECT DISTINCT seq FROM marks WHERE excluded"):
+        marked = paths.at(head.db, seq)
+        if paths.is_ancestor(head.db, marked, point) and not head.sees(marked):
+            _set(head, marked, "excluded", True)
 
 
 def drop_unseen(head: Head) -> None:

@@ -141,3 +141,11 @@ def test_a_path_through_thousands_of_runs_is_read_and_cut_anywhere(sync_session)
         sync_session.truncate(count)
         assert texts(sync_session.history(limit=1)) == [str(count - 1)]
     assert len(sync_session.leaves()) == 3001
+
+
+async def test_adopting_a_path_does_not_bring_back_what_was_excluded(session):
+    first, secret, last = await session.extend(said("a", "secret", "c"))
+    await session.exclude(secret.entry_id)
+    fork = await session.fork(at=first.entry_id)
+    await fork.adopt(last.entry_id)
+    assert "secret" not in str(await fork.render("openai-chat"))

@@ -151,3 +151,14 @@ async def test_update_last_keeps_an_entry_that_is_referred_to(repo, session, ref
 async def test_update_last_needs_a_message(session):
     with pytest.raises(errors.EntryNotFoundError, match="no messages"):
         await session.update_last("a")
+
+
+async def test_update_last_keeps_the_state_that_followed(session):
+    *_, last = await session.extend(said("a", "b", "c"))
+    await session.pin(last.entry_id)
+    await session.compact(lambda prompt: "Summary.", keep_last=1)
+    await session.add_facts("A fact.")
+    await session.update_last("C")
+    context = await session.context()
+    assert (context.generation, context.summary, len(context.facts)) == (1, "Summary.", 1)
+    assert (context.items[-1].message.text, context.items[-1].pinned) == ("C", True)

@@ -152,11 +152,16 @@ class Store(RuleBasedStateMachine):
         session, pointer = self.pick(choice)
         if messages := self.messages(pointer.leaf):
             old, message = messages[-1], self.new_message()
+            later = self.path(pointer.leaf)[len(self.path(old)) :]
             entry = session.update_last(message)
             pointer.leaf = self.nodes[old].parent
             if all(node.parent != old for node in self.nodes.values()):
                 pointer.seen.remove(old)
             self.add(pointer, entry.entry_id, "message", message.text)
+            for id, copy in zip(later, session.path()[len(self.path(old)) :], strict=True):
+                node = self.nodes[id]
+                kept = [entry.entry_id if each == old else each for each in node.kept]
+                self.add(pointer, copy.entry_id, node.kind, node.text, kept)
             self.drop_unseen()
 
     @rule(choice=choices, keep=st.integers(0, 3))
