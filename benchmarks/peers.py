@@ -1,9 +1,13 @@
 """The core operations beside the OpenAI Agents SDK's stores. Both sides sync every commit."""
 
 import asyncio
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+import aiosqlite
+import msgspec
 from agents import SQLiteSession
 from agents.extensions.memory import AdvancedSQLiteSession
 
@@ -13,10 +17,26 @@ from benchmarks.harness import USING_REAL, compare, heading, items, race, row
 FORMAT = "openai-responses"
 ITEMS = items(1000)
 BLOCK = 50
+INSERT = "INSERT INTO items VALUES (?)"
 
 
 def block(number):
     return ITEMS[number * BLOCK % 1000 :][:BLOCK]
+
+
+def bare_file(folder, rows=()):
+    """The floor: one table of JSON, with no ids, links or checks."""
+    with closing(sqlite3.connect(folder / "bare.db")) as db, db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("CREATE TABLE items (body)")
+        db.executemany(INSERT, [(msgspec.json.encode(item),) for item in rows])
+    return folder / "bare.db"
+
+
+def with_floor(work, times, target):
+    ours, floor, peer = times
+    compare(work, ours, peer, target)
+    compare("(its floor)", floor, peer)
 
 
 def peer_append(peer):
@@ -34,8 +54,13 @@ async def append_async(folder, repo, peer):
         for item in block(number):
             await session.append(item, format=FORMAT)
 
-    times = await race(ours, peer_append(peer), rounds=120, mean=True)
-    compare("Durable append, one task", *(time / BLOCK for time in times), 1.2)
+    async def floor(number):
+        for item in block(number):
+            await bare.execute_fetchall(INSERT, (msgspec.json.encode(item),))
+
+    async with aiosqlite.connect(bare_file(folder), isolation_level=None) as bare:
+        times = await race(ours, floor, peer_append(peer), rounds=120, mean=True)
+    with_floor("Durable append, one task", [time / BLOCK for time in times], 1.2)
 
 
 async def append_sync(folder, repo, peer):
@@ -46,8 +71,13 @@ async def append_sync(folder, repo, peer):
             for item in block(number):
                 session.append(item, format=FORMAT)
 
-        times = await race(ours, peer_append(peer), rounds=120, mean=True)
-    compare("Durable append, sync API", *(time / BLOCK for time in times), 2)
+        def floor(number):
+            for item in block(number):
+                bare.execute(INSERT, (msgspec.json.encode(item),))
+
+        with closing(sqlite3.connect(bare_file(folder), isolation_level=None)) as bare:
+            times = await race(ours, floor, peer_append(peer), rounds=120, mean=True)
+    with_floor("Durable append, sync API", [time / BLOCK for time in times], 2)
 
 
 async def append_from_32_tasks(folder, repo, peer):
@@ -110,16 +140,24 @@ async def first_render(folder, repo, peer):
     repos = [await sessiontree.open(repo.path) for _ in range(rounds)]
     peers = [SQLiteSession(peer.session_id, peer.db_path) for _ in range(rounds)]
 
+    sessions = [await opened.get("chat") for opened in repos]
+    file = bare_file(folder, ITEMS)
+    bare = [await aiosqlite.connect(file) for _ in range(rounds)]
+
     async def ours(number):
-        session = await repos[number].get("chat")
-        return (await session.context()).render(FORMAT)
+        return (await sessions[number].context()).render(FORMAT)
+
+    async def floor(number):
+        rows = await bare[number].execute_fetchall("SELECT body FROM items")
+        return [msgspec.json.decode(body) for (body,) in rows]
 
     async def close(number):
         await repos[number].close()
+        await bare[number].close()
         peers[number].close()
 
-    times = await race(ours, lambda number: peers[number].get_items(), rounds=rounds, after=close)
-    compare("First render after opening, 1,000 messages", *times, 1.5)
+    times = await race(ours, floor, lambda n: peers[n].get_items(), rounds=rounds, after=close)
+    with_floor("First render after opening, 1,000 messages", times, 1.5)
 
 
 async def fork(folder, repo, peer):
