@@ -108,7 +108,9 @@ def command(*words):
     def run(store):
         names = {"SESSION": store.session.id, "ENTRY": store.middle}
         arguments = ["--db", store.repo.path, *(names.get(word, word) for word in words)]
-        subprocess.check_output([sys.executable, "-m", "sessiontree", *arguments])
+        subprocess.run(
+            [sys.executable, "-m", "sessiontree", *arguments], capture_output=True, check=True
+        )
 
     return run
 

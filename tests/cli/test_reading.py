@@ -108,3 +108,10 @@ def test_damage_is_named_and_the_rest_still_shows(run, unchecked_path, command):
         assert first.entry_id in run("verify", status=1).out
         assert "damaged" in run(command, "k").out
         assert "intact" in run(command, "k").out
+
+
+def test_the_last_messages_look_as_they_do_in_the_whole(run, chat):
+    whole, page = (run("show", chat.id, *options).out for options in ((), ("--last", 3)))
+    last = page.split("\n\n", 1)[1]
+    assert "2 of 2" in last
+    assert whole.endswith(last)

@@ -6,11 +6,13 @@ from typing import Any
 import click
 from rich.text import Text
 
-from sessiontree import Entry, Message, Reasoning, SessionInfo, ToolCall, ToolResult
+from sessiontree import Entry, Message, Reasoning, Session, SessionInfo, Sync, ToolCall, ToolResult
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.terminal import Piece, line
 from sessiontree.errors import DamagedError
-from sessiontree.transfer import Node, Part
+from sessiontree.transfer import Part
+
+Families = dict[str | None, list[str]]
 
 _FOLDED_LINES, _FOLDED_WIDTH = 4, 200
 
@@ -40,7 +42,8 @@ def show_command(
             path = found.path(at=end) if last is None else found.history(at=end, limit=last)
             about = wording.count(info.message_count, "message")
             record = {"entries": [_entry_record(entry) for entry in path if as_json]}
-            body = _history_lines(path, [] if as_json else found.outline(), full)
+            families = {} if as_json else _families(found, path, is_page=last is not None)
+            body = _history_lines(path, families, found.labels(), found.exclusions(), full)
     if as_json:
         terminal.print_json({"session": wording.session_record(info), **record})
     else:
@@ -71,16 +74,31 @@ def _context_lines(messages: list[Message], full: bool) -> Iterator[Text]:
         yield from _parts(message.parts, full)
 
 
-def _history_lines(path: list[Entry], outline: list[Node], full: bool) -> Iterator[Text]:
-    nodes = {node.entry_id: node for node in outline}
-    forms = naming.short_forms(nodes)
-    siblings: dict[str | None, list[str]] = {}
-    for node in outline:
-        siblings.setdefault(node.parent_entry_id, []).append(node.entry_id)
+def _families(session: Session[Sync], path: list[Entry], is_page: bool) -> Families:
+    """The children of each parent on the path. A page of a long session does not read it all."""
+    if is_page:
+        parents = (entry.parent_entry_id for entry in path)
+        return {
+            parent: [child.entry_id for child in session.children(parent)] for parent in parents
+        }
+    families: Families = {}
+    for node in session.outline():
+        families.setdefault(node.parent_entry_id, []).append(node.entry_id)
+    return families
+
+
+def _history_lines(
+    path: list[Entry],
+    families: Families,
+    labels: dict[str, str],
+    excluded_ids: frozenset[str],
+    full: bool,
+) -> Iterator[Text]:
+    forms = naming.short_forms(entry_id for ids in families.values() for entry_id in ids)
     for entry in path:
-        if entry.kind not in ("message", "compaction") or entry.entry_id not in nodes:
+        if entry.kind not in ("message", "compaction") or entry.entry_id not in forms:
             continue
-        node, others = nodes[entry.entry_id], siblings[entry.parent_entry_id]
+        label, others = labels.get(entry.entry_id), families[entry.parent_entry_id]
         try:
             message = entry.message
         except DamagedError as error:
@@ -90,14 +108,14 @@ def _history_lines(path: list[Entry], outline: list[Node], full: bool) -> Iterat
             entry.kind == "compaction" and wording.preview(entry),
             len(others) > 1 and f"{others.index(entry.entry_id) + 1} of {len(others)}",
             message.interrupted and "interrupted",
-            node.excluded and "excluded",
+            entry.entry_id in excluded_ids and "excluded",
         )
         yield line()
         yield line(
-            _speaker(node.role or entry.kind),
+            _speaker(message.role if entry.kind == "message" else entry.kind),
             (f"  {forms[entry.entry_id]}", wording.ID_STYLE),
             ("  " + " · ".join(remark for remark in remarks if remark), "dim"),
-            (f"  [{node.label}]" if node.label else "", "bold cyan"),
+            (f"  [{label}]" if label else "", "bold cyan"),
         )
         yield from _parts(message.parts, full)
 
