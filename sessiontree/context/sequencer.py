@@ -174,6 +174,8 @@ class Sequencer:
             return
         if before.kind == THOUGHT and before.item_id:
             is_as_stored = entry.format == self.dialect.format
+            if atom.kind == THOUGHT and _were_written_apart(before.entry, entry):
+                is_as_stored = False  # What the first led to was cut off, and the model asked anew.
             if not is_as_stored or (entry.seq, "rewritten", entry.entry_id, None) in self._noted:
                 self._drop_thoughts()
 
@@ -366,6 +368,10 @@ def is_stand_in(result: Atom) -> bool:
     return result.made_up or (
         entry.format == NEUTRAL and len(entry.body) < 4096 and _UNKNOWN_BYTES in entry.body
     )
+
+
+def _were_written_apart(first: Entry, second: Entry) -> bool:
+    return second.seq > first.seq + 1 and second.created_us != first.created_us
 
 
 def _is_whole_reply(entry: Entry) -> bool:

@@ -26,3 +26,16 @@ async def test_a_late_result_does_not_join_two_replies(session):
     assert [m["role"] for m in request["messages"]] == ["user", "assistant", "user", "assistant"]
     assert "signed" not in str(request)
     assert problems("anthropic", request) == []
+
+
+async def test_reasoning_whose_reply_was_popped_is_not_sent_before_the_next(session):
+    def reasoning(id):
+        return {"type": "reasoning", "id": id, "summary": [], "encrypted_content": "x"}
+
+    answer = {"role": "assistant", "content": "Done."}
+    await session.extend([Message.user("Go."), reasoning("old"), answer], format="openai-responses")
+    await session.pop()
+    again = [reasoning("new"), reasoning("more"), answer]
+    for item in again:
+        await session.append(item, format="openai-responses")
+    assert (await session.render("openai-responses"))["input"][1:] == again
