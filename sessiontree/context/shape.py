@@ -10,6 +10,7 @@ from sessiontree.context.clip import clipped
 from sessiontree.context.items import is_system, marked, showing, without_output
 from sessiontree.context.memo import Entries
 from sessiontree.entry import Entry
+from sessiontree.model.details import says_redacted
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NEUTRAL
 from sessiontree.model.parts import Instructions
@@ -179,7 +180,7 @@ def may_be_blanked_reasoning(entry: Entry) -> bool:
 
 
 def _is_redacted(entry: Entry) -> bool:
-    return b'"redacted":true' in (entry.details_json or b"")
+    return says_redacted(entry.details_json)
 
 
 def _leading_systems(items: list[Entry]) -> int:

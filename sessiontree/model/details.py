@@ -83,3 +83,8 @@ class Details(Value, frozen=True, kw_only=True):
     activity: Activity | None = None
     control: ControlSignal | None = None
     clips: tuple[ClipReport, ...] = ()
+
+
+def says_redacted(details_json: bytes | None) -> bool:
+    """Reads that one flag of stored `Details` without decoding them."""
+    return b'"redacted":true' in (details_json or b"")

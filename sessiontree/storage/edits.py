@@ -22,10 +22,10 @@ def append(head: Head, news: Sequence[NewEntry], parent_id: str | None = None) -
         return head.extend(news)
     stored = []
     for new in news:
-        entry = None if new.message_id is None else _repeated(head, new)
+        entry = _repeated(head, new)
         if entry is None and parent:
             head.move_to(parent)
-            entry = None if new.message_id is None else _repeated(head, new)
+            entry = _repeated(head, new)
         parent = None
         stored.append(entry or head.append(new))
     return stored
@@ -59,8 +59,9 @@ def truncate(head: Head, count: int) -> None:
 def pop(head: Head) -> Entry | None:
     if not head.leaf.position:
         return None
-    (last,) = entries.newest_messages(head.db, head.leaf, 1)
-    truncate(head, head.leaf.position - 1)
+    before = paths.prefix(head.db, head.leaf, head.leaf.position - 1)
+    (last,) = entries.between(head.db, before, head.leaf, messages_only=True)
+    head.move_to(before)
     return last
 
 
@@ -146,7 +147,8 @@ def _has_message_id(new: NewEntry) -> bool:
 
 
 def _repeated(head: Head, new: NewEntry) -> Entry | None:
-    assert new.message_id is not None
+    if new.message_id is None:
+        return None
     entry = entries.with_message_id(head.db, head.leaf, new.message_id)
     if entry and not entries.same_content(entry, new) and not entry.details.redacted:
         raise ConflictError(

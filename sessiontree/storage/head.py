@@ -40,7 +40,7 @@ class Head:
         self._last_seq: int = row[4]
         self._saved_run = self.leaf.run
         self._expired_leaf: Point | None = None
-        if expire and db.settings.ttl_us is not None and has_expired(db, row[1]):
+        if expire and has_expired(db, row[1]):
             self._expired_leaf, self.leaf = self.leaf, START
 
     @property
@@ -120,15 +120,17 @@ class Head:
         )
 
     def tips(self) -> list[Point]:
+        if self.is_expired:
+            return []
         rows = self.db.execute(
             f"SELECT {paths.POINT} FROM tips JOIN entries e USING (seq) WHERE session_id = ?",
             (self.id,),
         )
-        return [] if self._expired_leaf else [Point(*row) for row in rows]
+        return [Point(*row) for row in rows]
 
     def has_tip_from(self, point: Point) -> bool:
         """Whether a tip is at or below `point`."""
-        return not self._expired_leaf and bool(
+        return not self.is_expired and bool(
             self.db.one(
                 f"{paths.BELOW} SELECT 1 FROM below CROSS JOIN tips"
                 " ON session_id = :id AND tips.run = below.run WHERE seq >= first_seq LIMIT 1",
@@ -144,9 +146,11 @@ class Head:
 
     def spans(self) -> dict[int, int]:
         """Everything the session sees: for each run, the last `seq` of it."""
+        if self.is_expired:
+            return {}
         spans = self._passed()
         spans.update((tip.run, tip.seq) for tip in self.tips())
-        return {} if self._expired_leaf else spans
+        return spans
 
     def require(self, entry_id: str) -> Point:
         point = paths.find(self.db, entry_id)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
 from sessiontree.model import ids
+from sessiontree.model.details import says_redacted
 from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.state import Compaction
 from sessiontree.model.transfer import Merged, Transfer
@@ -116,22 +117,17 @@ def _stretches(news: Iterable[NewEntry]) -> Iterator[list[NewEntry]]:
 def _require_same(entry: Entry, new: NewEntry) -> None:
     if entry.parent_entry_id != new.parent_entry_id:
         fault = "under another parent"
-    elif entries.same_content(entry, new) or entry.details.redacted or _is_redacted(new):
+    elif entries.same_content(entry, new) or entry.details.redacted or says_redacted(new.details):
         return
     else:
         fault = "with other content"
     raise ConflictError(f"entry {entry.entry_id!r} is stored {fault}", entry_id=entry.entry_id)
 
 
-def _is_redacted(new: NewEntry) -> bool:
-    return b'"redacted":true' in (new.details or b"")
-
-
 def _require_kept_on_path(db: Connection, entry: Entry, point: Point) -> None:
     compaction = entry.body_as(Compaction)
     for kept_id in filter(None, (compaction.first_kept_id, *compaction.kept_ids)):
-        kept = paths.find(db, kept_id)
-        if kept is None or not paths.is_ancestor(db, kept, point):
+        if not paths.find_on_path(db, kept_id, point):
             raise InvalidInputError(
                 f"compaction {entry.entry_id!r} keeps {kept_id!r}, which is not on its path",
                 entry_id=entry.entry_id,

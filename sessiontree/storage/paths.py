@@ -58,6 +58,11 @@ def at(db: Connection, seq: int | None) -> Point:
     return Point(*row)
 
 
+def exists(db: Connection, point: Point) -> bool:
+    """Whether a place that was remembered from an earlier transaction is still stored."""
+    return bool(db.one("SELECT 1 FROM entries WHERE seq = ?", (point.seq,)))
+
+
 def find(db: Connection, entry_id: str) -> Point | None:
     row = db.one(
         f"SELECT {POINT} FROM entries e WHERE entry_id = ?", (clean_text(entry_id, "entry_id"),)
@@ -103,6 +108,11 @@ def is_ancestor(db: Connection, upper: Point, lower: Point) -> bool:
     if upper.run != lower.run:
         lower = _climb(db, lower, "run", upper.run)
     return upper.run == lower.run and upper.seq <= lower.seq
+
+
+def find_on_path(db: Connection, entry_id: str, leaf: Point) -> Point | None:
+    point = find(db, entry_id)
+    return point if point and is_ancestor(db, point, leaf) else None
 
 
 def common_ancestor(db: Connection, one: Point, other: Point) -> Point:

@@ -7,6 +7,7 @@ page's unused middle, where deleting the row later does not reach. Only VACUUM r
 import secrets
 import sqlite3
 
+from sessiontree.storage import search_index
 from sessiontree.storage.connection import Connection, retry
 from sessiontree.storage.database import Database
 
@@ -30,8 +31,7 @@ def purge_index(db: sqlite3.Connection) -> None:
     # In SQLite 3.40 each merge adds levels to this record, and 1,000 merges make it unreadable.
     (structure,) = db.execute("SELECT block FROM search_data WHERE id = 10").fetchone()
     if kept or len(structure) > 1000:
-        db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-        db.execute("UPDATE store SET indexed_seq = 0")
+        search_index.start_over(db)
 
 
 def rewrite(database: Database) -> int:

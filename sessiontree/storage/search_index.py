@@ -61,13 +61,18 @@ def forget(db: Connection, seqs: Iterable[int]) -> None:
     for entry, checksum in _indexed(db, seqs):
         if checksum != entries.checksum(entry.details_json, entry.body):
             # Its words cannot be known, so start over rather than leave them behind.
-            db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-            db.execute("UPDATE store SET indexed_seq = 0")
+            start_over(db)
             return
         seq, words = _words(entry)
         if words:
             sql = "INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)"
             db.execute(sql, (seq, words))
+
+
+def start_over(db: sqlite3.Connection) -> None:
+    """Empty the index. The next search fills it again."""
+    db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+    db.execute("UPDATE store SET indexed_seq = 0")
 
 
 def restore(db: Connection, seq: int) -> None:

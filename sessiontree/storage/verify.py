@@ -77,8 +77,7 @@ def _check_compaction(db: Connection, entry: Entry) -> None:
     compaction, place = entry.body_as(Compaction), paths.at(db, entry.seq)
     kept_ids = (compaction.first_kept_id, *compaction.kept_ids, *compaction.instruction_ids)
     for entry_id in filter(None, (*kept_ids, *(pin.entry_id for pin in compaction.pins))):
-        kept = paths.find(db, entry_id)
-        if kept is None or not paths.is_ancestor(db, kept, place):
+        if not paths.find_on_path(db, entry_id, place):
             raise entry.damaged(ValueError(f"it keeps {entry_id!r}, which is not on its path"))
 
 

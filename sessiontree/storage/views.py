@@ -95,7 +95,7 @@ def _was_never_clipped(head: Head) -> bool:
     if not (head.revision or head.forked_from):  # Setting a clip raises the revision.
         return True
     checked: Point = db.cache.get(key, head.erasures) or START
-    if checked.seq and not db.one("SELECT 1 FROM entries WHERE seq = ?", (checked.seq,)):
+    if checked.seq and not paths.exists(db, checked):
         checked = START
     after = paths.common_ancestor(db, checked, head.leaf)
     if any(kind == "clip" for _, kind in paths.between(db, "e.seq, e.kind", after, head.leaf)):
@@ -110,8 +110,8 @@ def _before_window(head: Head, leaf: Point) -> Point:
         return START
     compaction = entries.get(head.db, leaf.window_seq)
     first_id = compaction.body_as(Compaction).first_kept_id or compaction.entry_id
-    first = paths.find(head.db, first_id)
-    if first is None or not paths.is_ancestor(head.db, first, leaf):
+    first = paths.find_on_path(head.db, first_id, leaf)
+    if first is None:
         raise compaction.damaged(DamagedError(f"it keeps {first_id!r}, which is not on its path"))
     return paths.parent(head.db, first)
 
@@ -122,7 +122,7 @@ def _advance(
     """Return the path from `after` to `leaf`, reading only what `cached` does not share."""
     shared: list[Entry] = []
     size, read_from = 0, after
-    if cached and head.db.one("SELECT 1 FROM entries WHERE seq = ?", (cached.leaf.seq,)):
+    if cached and paths.exists(head.db, cached.leaf):
         fork = paths.common_ancestor(head.db, cached.leaf, leaf)
         if fork.seq > after.seq:
             count = bisect_right(cached.entries, fork.seq, key=attrgetter("seq"))

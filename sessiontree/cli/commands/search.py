@@ -53,8 +53,7 @@ def search_command(
             hits = repo.search(
                 query, session=session_id, limit=limit or 2**62, progress=advance, **filters
             )
-        sessions = {each: repo.get(each) for each in {hit.session_id for hit in hits}}
-        infos = {each: found.info() for each, found in sessions.items()}
+        infos = {each: repo.get(each).info() for each in {hit.session_id for hit in hits}}
         if as_json:
             terminal.print_json([asdict(h) | {"title": infos[h.session_id].title} for h in hits])
             return
