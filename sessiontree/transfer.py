@@ -13,7 +13,7 @@ from sessiontree.model.new_entry import NEUTRAL, NewEntry
 from sessiontree.model.parts import Content, Opaque, Part
 from sessiontree.model.records import Node
 from sessiontree.model.state import Compaction, Inline, Prune
-from sessiontree.model.transfer import Merged, Transfer
+from sessiontree.model.transfer import Merged, Transfer, hashed_id
 from sessiontree.model.values import MAX_BYTES, MAX_DEPTH, clean_text, encode
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "checked_body",
     "clean_text",
     "encode_parsed",
+    "hashed_id",
     "to_datetime",
     "to_microseconds",
 ]

@@ -54,7 +54,7 @@ def read(job: Job) -> Iterator[Transfer]:
         if record.is_sidechain and not (agent := record.agent_id):
             agent = sidechains[uuid] = sidechains.get(record.parent_id, uuid)
         if agent not in threads:
-            threads[agent] = Thread(Tree(NAME, job.spool()), reader, job.is_stored)
+            threads[agent] = Thread(Tree(NAME, job.spool()), reader)
         if record.session_id:  # The last counts: a resumed session begins with another's lines.
             session_ids[agent] = record.session_id
         if isinstance(record.forked_from, dict):

@@ -5,16 +5,15 @@ and progress lines hang beside results. So a reply's lines, with all that answer
 into an exchange, and whatever follows any line of it follows the whole.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-from sessiontree import Details, Usage
+from sessiontree import Details
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.claude_records import Body, Boundary, Record
 from sessiontree.importers.ordering import ParentsFirst
 from sessiontree.importers.reading import Reader
 from sessiontree.importers.tree import START, Tree, time_of
-from sessiontree.transfer import Prune, encode_parsed
+from sessiontree.transfer import Prune, Role, checked_body, encode_parsed
 
 FORMAT = "anthropic"
 
@@ -27,12 +26,11 @@ Line = tuple[Record, Body]
 
 
 class Thread:
-    def __init__(self, tree: Tree, reader: Reader, is_stored: Callable[[str], bool]) -> None:
+    def __init__(self, tree: Tree, reader: Reader) -> None:
         self.tree = tree
         self.places: dict[str, int] = {}  # where the children of each line go
         self._order = ParentsFirst[Record](self.places, self._place, _may_name_a_descendant)
         self._reader = reader
-        self._is_stored: Callable[[str], bool] | None = is_stored  # None once all is new
         self._own: dict[str, int] = {}  # the entry of each message, where that is not its place
         self._asides: set[str] = set()  # the lines that are no message
         self._moved: dict[int, int] = {}  # places whose children go after a late arrival
@@ -162,37 +160,34 @@ class Thread:
         return tree.leaf
 
     def _add_user(self, parent: int, record: Record, body: Body) -> int:
-        data = {"role": "user", "content": body.content}
-        place = self._add(parent, record, data, Details(time=time_of(record.timestamp)))
+        tree, (content, role) = self.tree, self._checked(record, "user", body.content)
+        entry_id = tree.id_for(parent, record.own_id, content)
+        details = Details(time=time_of(record.timestamp))
+        place = tree.add(parent, entry_id, FORMAT, content, role, details)
         if not isinstance(body.content, str):
             for block in body.content:
                 if block["type"] == "tool_result":
                     self._results[block["tool_use_id"]] = place
         return place
 
-    def _add(self, parent: int, record: Record, data: Any, details: Details) -> int:
+    def _checked(self, record: Record, role: str, content: object) -> tuple[bytes, Role | None]:
         try:
-            return self.tree.add_json(parent, record.own_id, FORMAT, data, details)
+            return checked_body("message", FORMAT, {"role": role, "content": content})
         except InvalidInputError:
             self._reader.line = record.line
             raise
 
     def _end_exchange(self) -> None:
         """Store the reply as one message, and then what answered it."""
-        lines, place, counted = self._lines, self._parent, None
-        if not lines:
+        if not self._lines:
             return
+        reply = [line for line in self._lines if line[0].type == "assistant"]
+        first = place = self._add_reply(self._parent, reply)
         owners = []
-        while lines:
-            end = self._stored_length(place, lines) if self._is_stored else len(lines)
-            piece, lines = lines[:end], lines[end:]
-            reply = [line for line in piece if line[0].type == "assistant"]
-            place, counted = self._add_reply(place, reply, counted)
-            first = place
-            for record, body in piece:
-                if record.type != "assistant":
-                    place = self._add_user(place, record, body)
-                owners.append((record.own_id, first if record.type == "assistant" else place))
+        for record, body in self._lines:
+            if record.type != "assistant":
+                place = self._add_user(place, record, body)
+            owners.append((record.own_id, first if record.type == "assistant" else place))
         for uuid in self._members:
             self.places[uuid] = place
         for uuid, own in owners:
@@ -200,38 +195,22 @@ class Thread:
                 self._own[uuid] = own
         self._lines, self._members = [], []
 
-    def _stored_length(self, parent: int, lines: list[Line]) -> int:
-        """How many lines an earlier import took for the whole exchange. The rest continue it."""
-        assert self._is_stored
-        starts = [i for i, (record, _) in enumerate(lines) if record.type == "assistant"]
-        ends = [*starts[1:], len(lines)]
-        for count in range(len(starts), 0, -1):
-            reply = [lines[i] for i in starts[:count]]
-            content = encode_parsed(_joined(reply))
-            if self._is_stored(self.tree.id_for(parent, reply[-1][0].own_id, content)):
-                return ends[count - 1]
-        self._is_stored = None
-        return len(lines)
-
-    def _add_reply(
-        self, parent: int, reply: list[Line], counted: Usage | None
-    ) -> tuple[int, Usage | None]:
-        """Every line repeats the usage so far. `counted` is what an earlier piece has of it."""
-        record, body = reply[-1]
-        usage = total = body.usage.usage() if body.usage else None
-        if counted:
-            more = total.output - counted.output if total else 0
-            usage = Usage(output=more) if more > 0 else None
+    def _add_reply(self, parent: int, reply: list[Line]) -> int:
+        """Its first line names it, and each further one makes a later version."""
+        tree, (first, opening), (record, body) = self.tree, reply[0], reply[-1]
+        blocks = body.content if first is record else [b for _, p in reply for b in _blocks(p)]
+        content, role = self._checked(record, "assistant", blocks)
+        entry_id = tree.id_for(parent, first.own_id, encode_parsed(opening.content), len(reply) - 1)
         details = Details(
             time=time_of(record.timestamp),
             model=None if body.model == _NO_MODEL else body.model,
             finish_reason=body.stop_reason,
-            usage=usage,
+            usage=body.usage.usage() if body.usage else None,  # Each line has the usage so far.
         )
-        place = self._add(parent, record, _joined(reply), details)
+        place = tree.add(parent, entry_id, FORMAT, content, role, details)
         if record.is_api_error_message:  # Shown to the user, and never sent.
-            self.tree.excluded.append(self.tree.ids[place])
-        return place, total or counted
+            tree.excluded.append(tree.ids[place])
+        return place
 
     def _prune(self, parent: int, record: Record, cleared: Boundary) -> int:
         self._end_exchange()
@@ -296,13 +275,6 @@ class Thread:
 def _may_name_a_descendant(record: Record) -> bool:
     """A boundary's logical parent can be a kept line that is written only after the summary."""
     return record.parent_uuid is None
-
-
-def _joined(reply: list[Line]) -> dict[str, Any]:
-    content = reply[0][1].content
-    if len(reply) > 1:
-        content = [block for _, body in reply for block in _blocks(body)]
-    return {"role": "assistant", "content": content}
 
 
 def _blocks(body: Body) -> list[dict[str, Any]]:

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sessiontree import Details
+from sessiontree import Details, Usage
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
 from sessiontree.importers.reading import Reader, convert, parse
 from sessiontree.importers.report import FileReport
 from sessiontree.importers.tree import Tree, time_of, usage_of, without_none
-from sessiontree.transfer import Inline, Transfer
+from sessiontree.transfer import Inline, Role, Transfer, checked_body
 
 NAME = "codex"
 FORMAT = "openai-responses"
@@ -36,6 +36,7 @@ _INJECTED = re.compile(
 )
 _KEPT_PROMPT_BYTES = 4 * 20_000  # of the newest prompts, by a compaction that lists no history
 _LONGEST_LINEAGE = 200
+_MOST_HELD = 500  # items, while the usage of the reply before them has yet to come
 
 
 class _Line(Struct, gc=False):
@@ -110,6 +111,7 @@ def recognises(record: _Json) -> bool:
 def read(job: Job) -> Iterator[Transfer]:
     rollout = _Rollout(job)
     rollout.read(job.reader)
+    rollout.release()
     tree, meta = rollout.tree, rollout.meta
     if not tree.ids:
         return
@@ -159,7 +161,7 @@ class _Rollout:
         self._job = job
         self._lineage = [job.source.path]
         self._prompts: list[tuple[int, int]] = []  # the place and size of those on the path
-        self._uncounted: tuple[int, Details] | None = None  # the last item that the model made
+        self._held: list[tuple[bytes, Role | None, Details]] = []  # from the model's last item on
         self._total: _Tokens | None = None
 
     def read(self, reader: Reader, end: int | None = None) -> None:
@@ -189,6 +191,16 @@ class _Rollout:
             else:
                 self._bare(parse(reader.text, _objects), report)
 
+    def release(self, usage: Usage | None = None) -> None:
+        """Add the items that are held. With its usage, the first is a later version of itself."""
+        tree = self.tree
+        for body, role, details in self._held:
+            entry_id = tree.id_for(tree.leaf, "", body, version=1 if usage else 0)
+            if usage:
+                details, usage = msgspec.structs.replace(details, usage=usage), None
+            tree.add(tree.leaf, entry_id, FORMAT, body, role, details)
+        self._held.clear()
+
     def _bare(self, record: _Json, report: FileReport) -> None:
         if _is_bare_header(record):
             self._header(convert(record, _Meta))
@@ -204,7 +216,7 @@ class _Rollout:
     def _header(self, meta: _Meta) -> None:
         """A fork repeats its source's header after its own, so the last names the first thread."""
         self.meta = self.meta or meta
-        if not self.tree.ids:
+        if not (self.tree.ids or self._held):
             self.tree.seed = meta.forked_from_id or meta.id
             if meta.history_base:
                 self._inherit(meta.history_base)
@@ -235,14 +247,17 @@ class _Rollout:
             report.unknown[f"response_item:{kind}"] += 1  # It is stored all the same.
         is_models = role == "assistant" or kind in _FROM_THE_MODEL
         details = Details(time=time, model=self.model if is_models else None)
-        place = tree.add_json(tree.leaf, "", FORMAT, item, details)
-        if is_models:
-            self._uncounted = place, details
-        elif kind == "agent_message" or (role == "user" and kind == "message"):
+        if is_models or len(self._held) == _MOST_HELD:
+            self.release()
+        is_held = is_models or bool(self._held)
+        self._held.append((*checked_body("message", FORMAT, item), details))
+        if kind == "agent_message" or (role == "user" and kind == "message"):
             texts = _texts(item.get("content"))
             if not any(map(_INJECTED.match, texts)):
-                self._prompts.append((place, sum(map(len, texts))))
-                self._uncounted = None
+                self.release()
+                self._prompts.append((tree.leaf, sum(map(len, texts))))
+        if not is_held:
+            self.release()
 
     def _event(self, event: _Event, line: _Line, report: FileReport) -> None:
         if event.type == "token_count":
@@ -258,20 +273,20 @@ class _Rollout:
     def _count(self, counts: _Counts) -> None:
         """The same counts are logged again and again until the next reply."""
         total, self._total = self._total, counts.total_token_usage
-        if self._uncounted and counts.last_token_usage and (not total or total != self._total):
-            (place, details), self._uncounted = self._uncounted, None
-            usage = usage_of(*msgspec.structs.astuple(counts.last_token_usage))
-            self.tree.set_details(place, msgspec.structs.replace(details, usage=usage))
+        if counts.last_token_usage and (not total or total != self._total):
+            self.release(usage_of(*msgspec.structs.astuple(counts.last_token_usage)))
 
     def _roll_back(self, turns: int, time: datetime | None) -> None:
         if turns > 0 and self._prompts:
+            self.release()
             first_dropped, _ = self._prompts[-turns:][0]
             del self._prompts[-turns:]
-            self.tree.leaf, self._uncounted = self.tree.parents[first_dropped], None
+            self.tree.leaf = self.tree.parents[first_dropped]
             if time:
                 self.tree.note_time(time)
 
     def _compact(self, compacted: _Compacted, line: _Line) -> None:
+        self.release()
         fields: _Json
         if compacted.replacement_history is None:
             fields = {"summary": compacted.message or None, "kept_ids": self._newest_prompts()}
@@ -279,7 +294,6 @@ class _Rollout:
             items = [i for i in compacted.replacement_history if i.get("type") != _NEVER_SENT]
             fields = {"replacement": tuple(Inline(FORMAT, item) for item in items)}
         self.tree.add_compaction(self.tree.leaf, "", time_of(line.timestamp), **fields)
-        self._uncounted = None
 
     def _newest_prompts(self) -> tuple[str, ...]:
         kept, room = [], _KEPT_PROMPT_BYTES

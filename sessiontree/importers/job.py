@@ -27,9 +27,6 @@ class Job:
     def spool(self) -> Spool:
         return Spool(self.repo.path and self.repo.path.parent)
 
-    def is_stored(self, entry_id: str) -> bool:
-        return bool(self.repo.entries([entry_id]))
-
     def fail(self, message: str) -> None:
         self.report.errors.append(
             ImportProblem(self.report.path, self.reader.line or None, message)

@@ -27,8 +27,7 @@ class Spool:
         self._recent: list[NewEntry] = []
         self._file: IO[bytes] | None = None
         self._lengths: list[int] = []
-        self._moved = self._moved_size = 0
-        self._late_details: dict[int, bytes] = {}
+        self._moved_size = 0
 
     def append(self, entry: NewEntry) -> None:
         self._recent.append(entry)
@@ -36,35 +35,20 @@ class Spool:
         if self.size - self._moved_size > MEMORY_BYTES:
             self._move_to_file()
 
-    def set_details(self, index: int, details: bytes) -> None:
-        self._late_details[index] = details
-        if index >= self._moved:
-            self._apply_details(self._recent, self._moved, index)
-
     def __iter__(self) -> Iterator[NewEntry]:
         if self._file:
             self._file.seek(0)
-            first = 0
             for length in self._lengths:
-                entries = msgspec.msgpack.decode(self._file.read(length), type=list[NewEntry])
-                for index in self._late_details.keys() & range(first, first + len(entries)):
-                    self._apply_details(entries, first, index)
-                first += len(entries)
-                yield from entries
+                yield from msgspec.msgpack.decode(self._file.read(length), type=list[NewEntry])
         yield from self._recent
 
     def __del__(self) -> None:
         if self._file:
             self._file.close()
 
-    def _apply_details(self, entries: list[NewEntry], first: int, index: int) -> None:
-        details = self._late_details.pop(index)
-        entries[index - first] = msgspec.structs.replace(entries[index - first], details=details)
-
     def _move_to_file(self) -> None:
         if self._file is None:
             folder = self._folder if self._folder and os.access(self._folder, os.W_OK) else None
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._lengths.append(self._file.write(msgspec.msgpack.encode(self._recent)))
-        self._moved, self._moved_size = self._moved + len(self._recent), self.size
-        self._recent = []
+        self._recent, self._moved_size = [], self.size

@@ -21,6 +21,7 @@ from sessiontree.transfer import (
     Transfer,
     checked_body,
     encode_parsed,
+    hashed_id,
     to_datetime,
     to_microseconds,
 )
@@ -38,6 +39,7 @@ class Tree:
         self.leaf = START
         self.ids: list[str] = []
         self.parents = array("i")
+        self._depths = array("i")
         self.windows = array("i")  # for each entry, the latest compaction on its path
         self.excluded: list[str] = []
         self.model: str | None = None
@@ -47,12 +49,14 @@ class Tree:
         self._first_us: int | None = None
         self._last_us = 0
 
-    def id_for(self, parent: int, name: str, content: bytes) -> str:
+    def id_for(self, parent: int, name: str, content: bytes, version: int = 0) -> str:
         above = self.seed if parent == START else self.ids[parent]
         digest = sha256(f"{above}\0{name}\0".encode(errors="replace"))
         digest.update(content)
         own = digest.hexdigest()
-        return f"{own[-_STEM_LENGTH:] if parent == START else above[:_STEM_LENGTH]}-{own[:24]}"
+        if parent == START:
+            return hashed_id(own[-_STEM_LENGTH:], 0, own, version)
+        return hashed_id(above[:_STEM_LENGTH], self._depths[parent] + 1, own, version)
 
     def add_json(
         self, parent: int, name: str, format: str, data: Any, details: Details | None = None
@@ -108,6 +112,7 @@ class Tree:
         )
         ids.append(entry_id)
         self.parents.append(parent)
+        self._depths.append(0 if parent == START else self._depths[parent] + 1)
         self.windows.append(window)
         self.leaf = place
         return place
@@ -119,9 +124,6 @@ class Tree:
         if microseconds > self._last_us:
             self._last_us = microseconds
         return microseconds
-
-    def set_details(self, place: int, details: Details) -> None:
-        self._spool.set_details(place, encode_parsed(details))
 
     def id_of(self, place: int) -> str | None:
         return None if place == START else self.ids[place]
@@ -147,10 +149,12 @@ class Tree:
         if self._first_us is not None:
             times = {"created_at": self._first_us, "updated_at": max(self._first_us, self._last_us)}
             fields = {k: to_datetime(v) for k, v in times.items()} | fields
+        key = f"{self._tool}:{name}"
         return Transfer(
             entries=self._spool,
             leaf_id=self.id_of(self.leaf),
-            key=f"{self._tool}:{name}",
+            id=_session_id(key, fields.get("created_at")),
+            key=key,
             agent=self._tool,
             excluded_ids=tuple(self.excluded),
             hashed_ids=True,
@@ -162,6 +166,13 @@ class Tree:
         earlier = self._twins[entry_id] + (self.ids[parent + 1] == entry_id)
         self._twins[entry_id] += 1
         return self.id_for(parent, entry_id, b"%d" % earlier) if earlier else entry_id
+
+
+def _session_id(key: str, created_at: datetime | None) -> str:
+    """A UUIDv7 that is the same on every import, and so finds a session whose key was changed."""
+    milliseconds = max(to_microseconds(created_at) // 1000, 0) if created_at else 0
+    time, bits = f"{milliseconds:012x}", sha256(key.encode(errors="replace")).hexdigest()
+    return f"{time[:8]}-{time[8:]}-7{bits[:3]}-8{bits[3:6]}-{bits[6:18]}"
 
 
 def without_none(fields: dict[str, Any]) -> dict[str, Any]:

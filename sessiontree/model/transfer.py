@@ -1,5 +1,6 @@
 """A session on its way in from elsewhere, and what became of it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
@@ -30,7 +31,7 @@ class Transfer(Value, frozen=True, kw_only=True):
     created_at: datetime | None = None
     updated_at: datetime | None = None
     forked_from: str | None = None  # a session's id or key
-    forked_at: str | None = None  # without an `id`, the default is where the two paths part
+    forked_at: str | None = None  # with `hashed_ids`, the default is where the two paths part
     labels: Mapping[str, str] = {}
     excluded_ids: tuple[str, ...] = ()
     hashed_ids: bool = False  # an id implies its parent and content, so they are not compared
@@ -43,3 +44,16 @@ class Merged(Value, frozen=True):
     created: bool
     entries_added: int
     changed: bool
+
+
+def hashed_id(stem: str, depth: int, digest: str, version: int) -> str:
+    """The id of an imported entry. Those of one path sort in its order, which suits the index.
+
+    A tool can add to a reply after it was imported. It then has the same id but for `version`.
+    """
+    return f"{stem}-{depth:05x}{digest[:8]}-{version}-{digest[8:20]}"
+
+
+HASHED_ID = re.compile(
+    r"(?P<start>[0-9a-f]{8}-[0-9a-f]{13,})-(?P<version>[0-9]{1,9})-(?P<end>[0-9a-f]{12})"
+)

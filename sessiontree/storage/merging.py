@@ -1,6 +1,6 @@
 """Taking in a session from elsewhere: what is missing is added, and nothing local is lost."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
@@ -13,6 +13,7 @@ from sessiontree.model.values import clean_text
 from sessiontree.storage import changes, entries, marks, paths, sessions
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
+from sessiontree.storage.outgrowing import Outgrowing
 from sessiontree.storage.paths import START, Point
 
 _STRETCH_BYTES = 2 << 20
@@ -32,11 +33,19 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
     def is_new(point: Point) -> bool:
         return point.seq > seen.get(point.run, 0)
 
-    ends, added = _store_entries(db, transfer)
-    leaf = ends[-1]
-    if leaf.entry_id != transfer.leaf_id:
-        leaf = START if transfer.leaf_id is None else paths.require(db, transfer.leaf_id)
-    ends += [leaf, *(paths.require(db, tip_id) for tip_id in transfer.tip_ids)]
+    outgrowing = Outgrowing(head, seen)
+    ends, fresh = _store_entries(db, transfer, is_new, outgrowing)
+    outgrowing.hand_over()
+
+    def place_of(entry_id: str | None) -> Point:
+        entry_id = outgrowing.latest(entry_id)
+        if entry_id in ends:
+            return ends[entry_id]
+        return START if entry_id is None else paths.require(db, entry_id)
+
+    leaf = place_of(transfer.leaf_id)
+    brought = [leaf, *map(place_of, (*ends, *transfer.tip_ids))]
+    merged_leaf_id = outgrowing.latest(merged_leaf_id)
     # The leaf follows the other side's, unless this side has gone its own way.
     if head.leaf.entry_id == merged_leaf_id and (head.leaf is not START or not seen):
         follows = is_new(leaf) or is_newer
@@ -45,17 +54,16 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
     if follows and leaf != head.leaf:
         head.move_to(leaf)
         sessions.update(head, {"model": columns["model"]} if known_id and columns["model"] else {})
-    if tips := [end for end in ends if is_new(end) and end != head.leaf]:
+    if tips := [end for end in brought if is_new(end) and end != head.leaf]:
         head.keep(tips)
-    _mark(head, transfer, settled={} if is_newer else seen)
+    _mark(head, transfer, place_of, settled={} if is_newer else seen)
     if title is None and columns["title"]:
         sessions.update(head, {"title": columns["title"]})
 
     changed = head.changed or not known_id
     if changed:
         head.save()
-        if follows:
-            _set(head, "merged_leaf_id", leaf.entry_id)
+        _set(head, "merged_leaf_id", leaf.entry_id if follows else merged_leaf_id)
         if not known_id and columns["forked_from"]:
             _link_to_origin(head, columns["forked_from"], transfer)
         if their_time is not None:
@@ -63,6 +71,9 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
             time = min(their_time, ids.now())
             _set(head, "updated_us", max(time, our_time) if known_id else time)
             changes.announce(db, session_id, "updated")
+    added = len(fresh)
+    if outgrowing.remove():
+        added = db.value("SELECT count(*) FROM entries WHERE seq >= ?", (fresh.start,))
     return Merged(session_id, not known_id, added, changed)
 
 
@@ -75,26 +86,38 @@ def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int])
     )
 
 
-def _store_entries(db: Connection, transfer: Transfer) -> tuple[list[Point], int]:
-    """Return the end of each straight stretch of the entries, and how many were new."""
+def _store_entries(
+    db: Connection, transfer: Transfer, is_new: Callable[[Point], bool], outgrowing: Outgrowing
+) -> tuple[dict[str | None, Point], range]:
+    """Return the end of each straight stretch of the entries, by id, and the rows that are new."""
     first_seq = last_seq = db.value(f"SELECT {entries.LAST_SEQ} FROM store")
     point, ends = START, []
     for stretch in _stretches(transfer.entries):
         if (parent_id := stretch[0].parent_entry_id) != point.entry_id:
             ends.append(point)
             point = START if parent_id is None else paths.require(db, parent_id)
-        for index, new in enumerate(stretch):
-            if not (known := paths.find(db, str(new.entry_id))):
-                # A new entry has no stored children to look for.
-                point, stored = entries.insert(db, last_seq, point, stretch[index:])
-                last_seq = point.seq
-                for compaction in (entry for entry in stored if entry.kind == "compaction"):
-                    _require_kept_on_path(db, compaction, paths.at(db, compaction.seq))
-                break
-            point = known
-            if not transfer.hashed_ids:
-                _require_same(entries.get(db, point.seq), new)
-    return [*ends, point], last_seq - first_seq
+        stored = _stored_start(db, stretch)
+        for known, new in zip(stored, stretch, strict=False) if not transfer.hashed_ids else ():
+            _require_same(entries.get(db, known.seq), new)
+        seen = len(stored) - sum(map(is_new, stored))
+        missing = outgrowing.match(stretch[seen:])[len(stored) - seen :]
+        point = stored[-1] if stored else point
+        if missing:
+            point, added = entries.insert(db, last_seq, point, missing)
+            last_seq = point.seq
+            for compaction in (entry for entry in added if entry.kind == "compaction"):
+                _require_kept_on_path(db, compaction, paths.at(db, compaction.seq))
+    return {end.entry_id: end for end in (*ends, point)}, range(first_seq + 1, last_seq + 1)
+
+
+def _stored_start(db: Connection, chain: list[NewEntry]) -> list[Point]:
+    """A new entry has no stored children to look for."""
+    stored = []
+    for new in chain:
+        if not (known := paths.find(db, str(new.entry_id))):
+            break
+        stored.append(known)
+    return stored
 
 
 def _stretches(news: Iterable[NewEntry]) -> Iterator[list[NewEntry]]:
@@ -134,30 +157,33 @@ def _require_kept_on_path(db: Connection, entry: Entry, point: Point) -> None:
             )
 
 
-def _mark(head: Head, transfer: Transfer, settled: dict[int, int]) -> None:
+def _mark(
+    head: Head, transfer: Transfer, place_of: Callable[[str], Point], settled: dict[int, int]
+) -> None:
     """Add labels and exclusions, except in the `settled` spans, where ours are the later word."""
     if not (transfer.labels or transfer.excluded_ids):
         return
     visible, labelled = head.spans(), marks.labels(head)
 
     def open_place(entry_id: str) -> Point | None:
-        point = paths.require(head.db, entry_id)
+        point = place_of(entry_id)
         if point.seq > visible.get(point.run, 0):
             raise EntryNotFoundError(f"{entry_id!r} is marked, but not seen", entry_id=entry_id)
         return None if point.seq <= settled.get(point.run, 0) else point
 
     for entry_id, label in transfer.labels.items():
-        if label and entry_id not in labelled and (point := open_place(entry_id)):
+        if label and (point := open_place(entry_id)) and point.entry_id not in labelled:
             marks.set_label(head, point, clean_text(label, "label"))
-    for entry_id in set(transfer.excluded_ids) - marks.excluded_ids(head):
-        if point := open_place(entry_id):
+    excluded = marks.excluded_ids(head)
+    for entry_id in transfer.excluded_ids:
+        if (point := open_place(entry_id)) and point.entry_id not in excluded:
             marks.set_excluded(head, point, True)
 
 
 def _link_to_origin(head: Head, origin: str, transfer: Transfer) -> None:
     if origin_id := sessions.lookup(head.db, origin):
         _set(head, "forked_from", origin_id)
-        if transfer.id is None and transfer.forked_at is None:
+        if transfer.hashed_ids and transfer.forked_at is None:
             other = Head(head.db, origin_id, expire=False).leaf
             _set(head, "forked_at", paths.common_ancestor(head.db, head.leaf, other).entry_id)
 

@@ -43,6 +43,15 @@ def snapshot(repo):
     return found
 
 
+def outcome(repo):
+    """The same for two stores that hold the same conversations, whenever they took them in."""
+    found = {"entries": repo.stats().entries}
+    for session_id, (fields, outline, *rest) in snapshot(repo).items():
+        places = [(node.entry_id, node.on_path, node.label, node.excluded) for node in outline]
+        found[session_id] = fields | {"cursor": None}, places, *rest
+    return found
+
+
 # Claude Code
 
 

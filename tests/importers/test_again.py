@@ -11,10 +11,6 @@ from tests.importers.samples import ALL, CLAUDE, CODEX, PI, envelope, said, snap
 LOGS = ["claude-code", "codex", "pi", "messages"]
 
 
-def everything_said(session):
-    return sorted(" ".join(words(session.history())).split())
-
-
 @pytest.mark.parametrize("format", ALL)
 def test_importing_again_changes_nothing(load, sync_repo, format):
     session = load(ALL[format])
@@ -27,10 +23,10 @@ def test_importing_again_changes_nothing(load, sync_repo, format):
 def test_ids_are_the_same_in_every_release(load):
     # If these change, every user's next import stores each conversation a second time.
     assert [load(ALL[format]).leaf().entry_id for format in list(ALL)[:4]] == [
-        "ac942930-ec31bd405f478aa23d8ff4bf",
-        "2e47854d-80e7b5bda79c5068541dfeed",
-        "070eabdc-d3f3550d66fb8519bd206789",
-        "4de71739-3ab57ad32ea3963b30c37c72",
+        "ac942930-0000aa66d09d4-0-105806091062",
+        "2e47854d-00005cffb6a3c-0-eb319929fb42",
+        "070eabdc-00006bc8dc936-0-2f1c8d2dd6b6",
+        "4de71739-000013cbec9bf-0-8d0f86c9b737",
     ]
 
 
@@ -46,10 +42,9 @@ def test_a_file_imported_while_it_grows_ends_up_whole_and_unbranched(sync_repo, 
     grown = sync_repo.get(info.id)
     with sessiontree.open_sync(":memory:") as other:
         whole = other.get(import_paths(other, file).created[0])
-        assert everything_said(grown) == everything_said(whole)
+        assert words(grown.history()) == words(whole.history())
         assert grown.context().generation == whole.context().generation
-        if format != "codex":  # There, usage follows its reply on a later line.
-            assert [row.usage for row in sync_repo.usage()] == [row.usage for row in other.usage()]
+        assert sync_repo.usage() == other.usage()
     assert len(grown.leaves()) == 1
     assert grown.context().repairs() == []
     assert import_paths(sync_repo, file).unchanged == [info.id]
@@ -94,6 +89,15 @@ def test_importing_again_does_not_undo_a_redaction(load, sync_repo, format):
     load(ALL[format])
     assert snapshot(sync_repo) == before
     assert "café" not in repr([entry.data for entry in session.path()])
+
+
+@pytest.mark.parametrize("format", ALL)
+def test_a_session_whose_key_was_redacted_is_still_found(load, sync_repo, format):
+    session = load(ALL[format])
+    secret = session.info().key.partition(":")[2]
+    sync_repo.redact(text=secret)
+    load(ALL[format])
+    assert [(info.id, secret in info.key) for info in sync_repo.sessions()] == [(session.id, False)]
 
 
 @pytest.mark.parametrize("records", [CLAUDE, CODEX, PI])

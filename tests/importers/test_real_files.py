@@ -1,14 +1,17 @@
 """Public transcripts of each tool, checked against independent counts of their records."""
 
 import json
+import os
 
 import pytest
 
 import sessiontree
 from sessiontree.exporters import export_jsonl
 from sessiontree.importers import import_paths
-from tests.importers.samples import snapshot
+from tests.importers.samples import outcome, snapshot
 from tests.provider_rules import problems
+
+CUTS = int(os.environ.get("IMPORT_CUTS", 15))  # in each file; 2000 cuts after every line
 
 
 @pytest.fixture(scope="module")
@@ -85,14 +88,12 @@ def test_everything_survives_export_and_import(imported, sync_repo, file):
     assert snapshot(sync_repo) == snapshot(imported[0])
 
 
-def test_claude_code_files_imported_as_they_grow_gain_no_branch(
-    imported, transcripts, sync_repo, file
-):
-    repo, sessions, _ = imported
-    for name in (name for name in sessions if name.startswith("claude-code")):
-        lines = (transcripts / name).read_bytes().splitlines(keepends=True)
-        for end in [*range(1, len(lines), 1 + len(lines) // 25), len(lines)]:
-            file.write_bytes(b"".join(lines[:end]))
-            report = import_paths(sync_repo, file)
-        grown = tally(sync_repo, [sync_repo.get(report.files[0].sessions[0].session_id)])
-        assert grown | {"assistant": 0} == tally(repo, sessions[name]) | {"assistant": 0}, name
+def test_files_imported_as_they_grow_end_as_if_imported_whole(transcripts, file):
+    for source in transcripts.glob("*/*.jsonl"):
+        lines = source.read_bytes().splitlines(keepends=True)
+        with sessiontree.open_sync(":memory:") as grown, sessiontree.open_sync(":memory:") as whole:
+            for end in [*range(1, len(lines), 1 + len(lines) // CUTS), len(lines)]:
+                file.write_bytes(b"".join(lines[:end]))
+                assert import_paths(grown, file).errors == []
+            import_paths(whole, file)
+            assert outcome(grown) == outcome(whole), source.name
