@@ -13,6 +13,7 @@ from sessiontree.model.values import Value
 # What an atom is. THOUGHT is reasoning that needs a REPLY after it, and LOST marks the place of
 # reasoning that cannot be sent. OTHER has no rules that we know of, and stays where it is.
 SYSTEM, USER, RESULT, REPLY, THOUGHT, LOST, OTHER = range(7)
+OF_A_REPLY = (REPLY, THOUGHT)
 
 RepairKind = Literal[
     "unanswered_call",

@@ -18,7 +18,7 @@ from sessiontree.context.policy import CompactionPolicy, scaled
 from sessiontree.context.prune import Pruned
 from sessiontree.context.shape import may_be_blanked_reasoning, rotated
 from sessiontree.context.summary import Steps, bullets, summary_steps
-from sessiontree.context.tokens import Estimator, tally
+from sessiontree.context.tokens import Estimator
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
 from sessiontree.errors import StalePlanError
@@ -67,7 +67,7 @@ def limit_of(window: Window, policy: CompactionPolicy) -> int | None:
 
 
 def tokens_of(window: Window, estimator: Estimator) -> int:
-    return tally(window.items, estimator, window.memos).tokens
+    return window.tally(estimator).tokens
 
 
 def trigger_of(window: Window, policy: CompactionPolicy) -> str | None:

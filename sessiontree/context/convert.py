@@ -16,20 +16,22 @@ from sessiontree.context.atoms import (
     Dialect,
     Note,
 )
-from sessiontree.context.items import is_system, origin_of
+from sessiontree.context.items import Item, has_part, is_system
 from sessiontree.entry import Entry
 from sessiontree.errors import InvalidMessageError
-from sessiontree.formats import openai_responses, read
+from sessiontree.formats import READERS, openai_responses, read
 from sessiontree.formats.fields import Json
 from sessiontree.formats.writers import WRITERS, is_foreign, pieces
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NEUTRAL
-from sessiontree.model.parts import Opaque, Reasoning, ToolResult
+from sessiontree.model.parts import Opaque, Part, Reasoning, ToolCall, ToolResult
 
 SUMMARY_HEADING = "Summary of the conversation so far:"
 OUTCOME_UNKNOWN = (
     "Outcome unknown: no result was recorded for this call. It may or may not have run."
 )
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+_PROVIDERS_OWN = frozenset({Reasoning, Opaque})
 
 
 class Neutral(Dialect):
@@ -38,56 +40,104 @@ class Neutral(Dialect):
     format = NEUTRAL
     max_id_length = 2**31
 
-    def split(self, data: Message, entry: Entry, note: Note) -> Sequence[Atom]:
+    def split(self, data: Any, entry: Entry, note: Note) -> Sequence[Atom]:
         if data.role == "tool":
-            return (Atom(RESULT, data, entry, (data.tool_results[0].call_id,)),)
+            return (Atom(RESULT, data, entry, (data.parts[0].call_id,)),)
         if data.role != "assistant":
             return (Atom(SYSTEM if is_system(data) else USER, data, entry),)
-        kinds = {type(part) for part in data.parts}
+        if ids := [part.id for part in data.parts if type(part) is ToolCall]:
+            return (Atom(REPLY, data, entry, ids),)
+        kinds = set(map(type, data.parts))
         kind = THOUGHT if kinds == {Reasoning} else OTHER if kinds == {Opaque} else REPLY
-        return (Atom(kind, data, entry, [call.id for call in data.tool_calls]),)
+        return (Atom(kind, data, entry),)
 
 
 def unknown_outcome(call_id: str) -> Message:
     return Message.tool(call_id, OUTCOME_UNKNOWN, outcome="error")
 
 
-def convert(message: Message, entry: Entry, dialect: Dialect, note: Note) -> list[Atom]:
+def contents_for(format: str, items: Sequence[Entry], stored: Sequence[Any]) -> list[Any]:
+    """The `stored` JSON of each item that is in `format`, and the message of each other."""
+    try:
+        return [
+            data if item.format == format else READERS[item.format](data)
+            for item, data in zip(items, stored, strict=True)
+        ]
+    except _MALFORMED:
+        return [item.message for item in items]  # Says which is damaged.
+
+
+def atoms_of(
+    items: Sequence[Entry], contents: Sequence[Any], dialect: Dialect, note: Note
+) -> list[Sequence[Atom]]:
+    """The atoms of each item. JSON that its own provider would refuse is written anew."""
+    found: list[Sequence[Atom]] = []
+    for item, content in zip(items, contents, strict=True):
+        if type(content) is Message:
+            found.append(convert(content, item, dialect, note))
+            continue
+        try:
+            atoms = dialect.split(content, item, note)
+        except _MALFORMED:
+            atoms = None  # Reading it as a message says what is damaged.
+        if atoms is None:
+            note("rewritten", item)
+            atoms = convert(item.message, item, dialect, note)
+        found.append(atoms)
+    return found
+
+
+def convert(
+    message: Message, entry: Entry, dialect: Dialect, note: Note, with_opaque: bool = True
+) -> list[Atom]:
     """The atoms of `message`, written in the dialect's format."""
     if not message.parts:
         note("blank_content", entry)
-    if isinstance(dialect, Neutral):
-        return [atom for piece in pieces(message) for atom in dialect.split(piece, entry, note)]
-    written = write(message, entry, dialect.format, note)
-    found = [dialect.split(data, entry, note) for data in written]
-    if None in found:  # Only an opaque block can be out of place in what a writer made.
-        written = write(message, entry, dialect.format, note, with_opaque=False)
-        found = [dialect.split(data, entry, note) for data in written]
-    return [atom for atoms in found for atom in atoms or ()]
+    format = dialect.format
+    written = (
+        pieces(message) if format == NEUTRAL else write(message, entry, format, note, with_opaque)
+    )
+    atoms: list[Atom] = []
+    for data in written:
+        found = dialect.split(data, entry, note)
+        if found:
+            atoms += found
+        elif found is None and with_opaque:  # Nothing else can be out of place in a writer's work.
+            return convert(message, entry, dialect, note, with_opaque=False)
+    return atoms
 
 
 def write(
-    message: Message, entry: Entry, format: str, note: Note, *, with_opaque: bool = True
+    message: Message, entry: Entry, format: str, note: Note, with_opaque: bool = True
 ) -> list[Json]:
     """`message` in `format`, without what only other providers can read."""
-
-    def sendable(parts: tuple[Any, ...]) -> tuple[Any, ...]:
-        kept = []
-        for part in parts:
-            if type(part) is Reasoning and is_foreign(part, format):
-                note("foreign_reasoning", entry)
-            elif type(part) is Opaque and not (with_opaque and _is_block_of(format, part)):
-                note("foreign_block", entry)
-            elif type(part) is ToolResult:
-                kept.append(replace(part, content=sendable(part.content)))
-            else:
-                kept.append(part)
-        return tuple(kept)
-
-    if origin_of(entry) == "summary":
+    if type(entry) is Item and entry.origin == "summary":
         message = Message.user(f"{SUMMARY_HEADING}\n\n{message.text}")
-    message = Message(message.role, sendable(message.parts), message.name)
-    return [data for piece in pieces(message) for data in WRITERS[format](piece)]
+    if has_part(message.parts, _PROVIDERS_OWN):
+        if not (parts := _sendable(message.parts, entry, format, note, with_opaque)):
+            return []
+        message = replace(message, parts=parts)
+    written = []
+    for piece in pieces(message):
+        written += WRITERS[format](piece)
+    return written
+
+
+def _sendable(
+    parts: tuple[Part, ...], entry: Entry, format: str, note: Note, with_opaque: bool
+) -> tuple[Any, ...]:
+    kept: list[Part] = []
+    for part in parts:
+        if type(part) is Reasoning and is_foreign(part, format):
+            note("foreign_reasoning", entry)
+        elif type(part) is Opaque and not (with_opaque and _is_block_of(format, part)):
+            note("foreign_block", entry)
+        elif type(part) is ToolResult:
+            content = _sendable(part.content, entry, format, note, with_opaque)
+            kept.append(replace(part, content=content))
+        else:
+            kept.append(part)
+    return tuple(kept)
 
 
 def _is_block_of(format: str, part: Opaque) -> bool:

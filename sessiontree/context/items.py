@@ -24,6 +24,7 @@ from sessiontree.model.parts import (
 
 Origin = Literal["entry", "summary", "facts", "replacement"]
 Media = Image | File | Attachment
+_HOLDING_JSON = frozenset({ToolCall, Opaque})
 
 
 class Item(Entry, frozen=True):
@@ -66,9 +67,8 @@ def own_copy(message: Message) -> Message:
     if message.activity or message.control:
         activity, control = deepcopy((message.activity, message.control))
         message = replace(message, activity=activity, control=control)
-    for part in message.parts:
-        if type(part) in (ToolCall, Opaque) or (type(part) is ToolResult and _has_opaque(part)):
-            return replace(message, parts=tuple(map(own_part, message.parts)))
+    if has_part(message.parts, _HOLDING_JSON):
+        return replace(message, parts=tuple(map(own_part, message.parts)))
     return message
 
 
@@ -77,13 +77,17 @@ def own_part(part: Any) -> Any:
         return ToolCall(part.id, part.name, msgspec.to_builtins(part.arguments))
     if type(part) is Opaque:
         return Opaque(part.format, msgspec.to_builtins(part.data))
-    if type(part) is ToolResult and _has_opaque(part):
+    if type(part) is ToolResult and has_part(part.content, _HOLDING_JSON):
         return replace(part, content=tuple(map(own_part, part.content)))
     return part
 
 
-def _has_opaque(result: ToolResult) -> bool:
-    return Opaque in map(type, result.content)
+def has_part(parts: tuple[Part, ...], shapes: frozenset[type]) -> bool:
+    """Whether a part has one of these types, inside a tool result too."""
+    for part in parts:
+        if type(part) in shapes or (type(part) is ToolResult and has_part(part.content, shapes)):
+            return True
+    return False
 
 
 def is_system(message: Message) -> bool:

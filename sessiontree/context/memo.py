@@ -1,9 +1,13 @@
 """Work on a list, kept so that the next, longer list costs only what is new."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, TypeVar
 
+import msgspec
+
 from sessiontree.entry import Entry
+from sessiontree.model.values import decode
 
 S = TypeVar("S")
 Entries = tuple[Entry, ...]
@@ -22,13 +26,31 @@ class Memos:
         self._topics: dict[str, dict[Hashable, tuple[Entries, Any]]] = {}
         self.used_before = False
         self.clipped: tuple[Any, Any, Memos] | None = None  # see `Window.clipped`
+        self._ahead: dict[int, tuple[Entries, list[Any]]] = {}  # by count; `pop` gives one taker
+        self._ahead_end = 0
+
+    def decode_ahead(self, items: Entries) -> None:
+        """Do the work of `decoded` now, for the items that are new since the last call."""
+        if new := items[self._ahead_end :]:
+            self._ahead_end = len(items)
+            self._ahead = {len(new): (new, self.decoded(new))}
+
+    def decoded(self, items: Entries) -> list[Any]:
+        """The `data` of each item, as the caller's own."""
+        ahead, found = self._ahead.pop(len(items), ((), []))
+        if ahead == items:
+            return found
+        try:
+            return [*map(decode, map(attrgetter("body"), items))]
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return [item.data for item in items]  # Says which is damaged.
 
     def advance(
         self,
         topic: str,
         variant: Hashable,
         source: Entries,
-        step: Callable[[S | None, Sequence[Entry]], S],
+        step: Callable[[S | None, Entries], S],
     ) -> S:
         """Fold `source`: `step` takes the result so far (or None) and the entries after it."""
         variants = self._topics.get(topic, {})

@@ -1,16 +1,15 @@
 """From items to the keyword arguments of a request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from sessiontree.context.atoms import OTHER, REPLY, THOUGHT, Atom, Dialect
-from sessiontree.context.convert import write
+from sessiontree.context.convert import contents_for, write
 from sessiontree.context.items import Media, replace_media, showing
 from sessiontree.context.memo import Entries, Memos
 from sessiontree.context.sequencer import Sequencer
-from sessiontree.entry import Entry
 from sessiontree.errors import InvalidInputError
 from sessiontree.formats.fields import Json
 from sessiontree.model.new_entry import NEUTRAL
@@ -31,8 +30,9 @@ def render(items: Entries, dialect: Dialect, memos: Memos) -> Json:
     """The caller's own copy of the request."""
     if not items:
         return {dialect.key: []}
-    if _is_first_use(memos):
-        return dialect.request(dialect.assemble(Sequencer(dialect).feed(items).finished().atoms))
+    if _is_cheap_first_use(items, dialect, memos):
+        sequencer = _fed(Sequencer(dialect), items, memos)
+        return dialect.request(dialect.assemble(sequencer.finished().atoms))
     progress = _progress(items, dialect, memos)
     rest = progress.sequencer.finished().atoms[progress.settled :]
     request: Json = msgspec.to_builtins(dialect.request(progress.messages + dialect.assemble(rest)))
@@ -47,18 +47,18 @@ def as_stored(items: Entries, dialect: Dialect, memos: Memos) -> list[Json]:
     """The caller's own copy of each item, converted only if it is in another format."""
     format = dialect.format
 
-    def step(known: list[Json] | None, new: Sequence[Entry]) -> list[Json]:
+    def step(known: list[Json] | None, new: Entries) -> list[Json]:
         found, converted = list(known or ()), set[int]()
-        for item in new:
+        for item, content in zip(new, contents_for(format, new, memos.decoded(new)), strict=True):
             if item.format == format:
-                found.append(item.data)
+                found.append(content)
                 continue
             start = len(found)
-            found += write(item.message, item, format, lambda *_: None)
+            found += write(content, item, format, lambda *_: None)
             converted.update(range(start, len(found)))
         return dialect.with_matching_results(found, converted) if converted else found
 
-    if _is_first_use(memos):
+    if _is_cheap_first_use(items, dialect, memos):
         return step(None, items)
     copies: list[Json] = msgspec.to_builtins(memos.advance("json", format, items, step))
     return copies
@@ -82,15 +82,23 @@ def resolved(items: Entries, resolve: Resolver) -> Entries:
     )
 
 
-def _is_first_use(memos: Memos) -> bool:
-    """Many windows are rendered once. Keeping nothing from that time saves a copy."""
+def _is_cheap_first_use(items: Entries, dialect: Dialect, memos: Memos) -> bool:
+    """Many windows are rendered once, and keeping nothing from that time saves a copy.
+
+    But a conversion is too dear to do twice. The last item tells whether one is likely.
+    """
     is_first, memos.used_before = not memos.used_before, True
-    return is_first
+    return is_first and (not items or items[-1].format == dialect.format)
+
+
+def _fed(sequencer: Sequencer, items: Entries, memos: Memos) -> Sequencer:
+    contents = contents_for(sequencer.dialect.format, items, memos.decoded(items))
+    return sequencer.feed(items, contents)
 
 
 def _progress(items: Entries, dialect: Dialect, memos: Memos) -> _Progress:
-    def step(known: _Progress | None, new: Sequence[Entry]) -> _Progress:
-        sequencer = (known.sequencer.copy() if known else Sequencer(dialect)).feed(new)
+    def step(known: _Progress | None, new: Entries) -> _Progress:
+        sequencer = _fed(known.sequencer.copy() if known else Sequencer(dialect), new, memos)
         if known is None or sequencer.rewritten_from < known.settled:
             known = _Progress(sequencer)
         settled = _last_reply(sequencer.atoms, known.settled)

@@ -6,7 +6,7 @@ They have just the operations that `Sequencer` uses.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from sessiontree.context.atoms import Repair
 from sessiontree.context.convert import Neutral
@@ -41,9 +41,6 @@ class _Logged:
     def __init__(self, log: UndoLog) -> None:
         self._log = log
         self.touched: list[Any] = []
-
-    def copy(self) -> Self:
-        return self
 
 
 class _List(_Logged, list[Any]):

@@ -1,21 +1,17 @@
 """Puts any list of items into an order that a provider accepts, in one pass.
 
-Atoms go out as they come. When the conversation moves on from a call without a result, a stand-in
-takes the result's slot, and a real result that comes later is written over it. What is decided
-never depends on what comes after the current reply and its results, so the pass can be resumed.
+Atoms go out as they come. What is decided never depends on what comes after the current reply and
+its results, so the pass can be resumed.
 """
 
-import copy
-from collections import deque
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any, Self
 
-import msgspec
 from msgspec.structs import replace
 
 from sessiontree.context.atoms import (
     LOST,
+    OF_A_REPLY,
     OTHER,
     REPLY,
     RESULT,
@@ -23,88 +19,44 @@ from sessiontree.context.atoms import (
     USER,
     Atom,
     Dialect,
-    Repair,
-    RepairKind,
 )
-from sessiontree.context.convert import OUTCOME_UNKNOWN, convert, unknown_outcome
+from sessiontree.context.convert import atoms_of
 from sessiontree.context.items import Item
+from sessiontree.context.ledger import Ledger, is_stand_in
 from sessiontree.entry import Entry
 from sessiontree.formats import SPLIT_REPLIES
-from sessiontree.formats.writers import legal_name
+from sessiontree.formats.fields import Json
 from sessiontree.model.message import Message
-from sessiontree.model.new_entry import NEUTRAL
-from sessiontree.model.values import decode
-
-_Noted = tuple[int, RepairKind, str, str | None]
-_OF_A_REPLY = (REPLY, THOUGHT)
-_UNKNOWN_BYTES = OUTCOME_UNKNOWN.encode()
-_MALFORMED = (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError)
 
 
-class Sequencer:
+class Sequencer(Ledger):
     def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
-        self._max_id_length, self._id_pattern = dialect.max_id_length, dialect.id_pattern
-        self.atoms: list[Atom] = []
-        self.waiting: dict[str, Atom] = {}  # the current reply's unanswered calls, by sent id
-        self.slots: dict[str, int] = {}  # where the result of the latest call with each id is
-        self.stored_ids: dict[str, str] = {}  # of the calls that are sent under another id
-        self.rewritten_from = 0  # the first atom that changed since `copy`
-        self._noted: set[_Noted] = set()
-        self._renamed: dict[str, deque[str]] = {}  # sent ids of waiting calls, by stored id
-        self._renames: dict[str, int] = {}
+        super().__init__(dialect)
         self._item_ids: set[str] = set()
         self._server_calls: dict[str, Atom] = {}
         self._changes: dict[int, int] = {}  # the slots that changed, and the seq that changed each
-        self._reply_start = 0
         self._last_kind = USER
         self._reasoning_lost = False
-
-    def copy(self) -> Self:
-        twin = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, (list, dict, set)):
-                setattr(twin, name, value.copy())
-        twin._renamed = {call_id: queue.copy() for call_id, queue in self._renamed.items()}
-        twin.rewritten_from = len(self.atoms)
-        return twin
 
     @property
     def is_mid_reply(self) -> bool:
         """Whether the last reply still lacks results, or the item that its reasoning led to."""
         return bool(self.waiting) or self._last_kind == THOUGHT
 
-    def repairs(self, after_seq: int = -1) -> list[Repair]:
-        noted = sorted(self._noted, key=lambda n: (n[0], n[1], n[3] or ""))
-        return [Repair(*rest) for seq, *rest in noted if seq > after_seq]  # type: ignore[arg-type]
-
-    def note(self, kind: RepairKind, entry: Entry, call_id: str | None = None) -> None:
-        self._noted.add((entry.seq, kind, entry.entry_id, call_id))
-
-    def feed(self, items: Sequence[Entry], messages: Sequence[Message] | None = None) -> Self:
-        """Take more items. `messages` are their neutral forms, if the dialect is the neutral."""
-        native, split, note = self.dialect.format, self.dialect.split, self.note
-        add_result, add_reply, add_other = self._add_result, self._add_reply, self._add_other
-        known = None if messages is None else iter(messages)
-        for item in items:
-            atoms = None
-            if item.format == native and not known:
-                try:
-                    atoms = split(decode(item.body), item, note)
-                except _MALFORMED:
-                    atoms = None  # Reading it as a message says what is damaged.
+    def feed(self, items: Sequence[Entry], contents: Sequence[Json | Message]) -> Self:
+        """Take more items, each with its content: JSON in the dialect's format, or a message."""
+        found = atoms_of(items, contents, self.dialect, self.note)
+        for item, atoms in zip(items, found, strict=True):
             if not atoms or type(item) is Item:
-                if atoms is None:
-                    atoms = self._converted(item, next(known) if known else item.message)
                 self._mind_gap(item, atoms)
             for atom in atoms:
                 kind = atom.kind
                 if kind == RESULT:
-                    add_result(atom)
-                elif kind in _OF_A_REPLY:
-                    add_reply(atom)
+                    self._add_result(atom)
+                elif kind in OF_A_REPLY:
+                    self._add_reply(atom)
                 else:
-                    add_other(atom)
+                    self._add_other(atom)
         self._drop_invalidated_reasoning()
         return self
 
@@ -115,11 +67,6 @@ class Sequencer:
         twin = self.copy()
         twin._close_reply()
         return twin
-
-    def _converted(self, item: Entry, message: Message) -> list[Atom]:
-        if item.format == self.dialect.format != NEUTRAL:
-            self.note("rewritten", item)
-        return convert(message, item, self.dialect, self.note)
 
     def _mind_gap(self, item: Entry, atoms: Sequence[Atom]) -> None:
         gap = item.gap if type(item) is Item else None
@@ -197,34 +144,6 @@ class Sequencer:
     def _append_once(self, atom: Atom) -> None:
         self.atoms.append(atom if atom.item_id is None else self._checked(atom) or atom)
 
-    def _with_new_ids(self, atom: Atom) -> Atom:
-        """Give each illegal or reused call id a stand-in, the same one on every run."""
-        ids: list[str] = []
-        for call_id in atom.ids:
-            if self.waiting.get(call_id) is atom:
-                del self.waiting[call_id]
-        for call_id in atom.ids:
-            sent = call_id
-            while not self._is_usable(sent):
-                count = self._renames[call_id] = self._renames.get(call_id, 0) + 1
-                digest = sha256(f"{count}:{call_id}".encode()).hexdigest()
-                sent = f"{legal_name(call_id[:27])}_{digest[:12]}"
-            if sent != call_id:
-                self.note("changed_call_id", atom.entry, call_id)
-                self.stored_ids[sent] = call_id
-                self._renamed.setdefault(call_id, deque()).append(sent)
-            self.waiting[sent] = atom
-            ids.append(sent)
-        return replace(atom, data=self.dialect.with_call_ids(atom, ids), ids=ids)
-
-    def _is_usable(self, call_id: str) -> bool:
-        return (
-            call_id not in self.slots
-            and call_id not in self.waiting
-            and 0 < len(call_id) <= self._max_id_length
-            and (self._id_pattern is None or self._id_pattern.fullmatch(call_id) is not None)
-        )
-
     def _add_result(self, atom: Atom) -> None:
         call_id = sent = atom.ids[0]
         call = self.waiting.pop(call_id, None)
@@ -261,55 +180,12 @@ class Sequencer:
                 self._changes[slot] = entry.seq
         self._rewrite(slot, atom if atom.item_id is None else self._checked(atom) or atom)
 
-    def _as_answer(self, result: Atom, sent: str, answer_type: str | None) -> Atom:
-        data = self.dialect.as_answer(result, sent, answer_type)
-        item_id = result.item_id if answer_type == result.answer_type else None
-        return replace(result, data=data, ids=(sent,), answer_type=answer_type, item_id=item_id)
-
     def _close_reply(self) -> None:
         if self._last_kind == THOUGHT:
             self._drop_thoughts()
         self._last_kind = USER
         if self.waiting:
             self._answer_waiting_calls()
-
-    def _answer_waiting_calls(self) -> None:
-        """Give each unanswered call of the current reply a stand-in for its result.
-
-        A run of assistant entries may be two replies with a crash between them. Calls before the
-        first answered one therefore get their stand-ins before the next reply, where the model
-        saw them.
-        """
-        run = self.atoms[self._reply_start :]
-        del self.atoms[self._reply_start :]
-        self.rewritten_from = min(self.rewritten_from, self._reply_start)
-        due: list[Atom] = []
-        answered = False
-        for before, atom in zip([run[0], *run], run, strict=False):
-            if due and not answered and _may_start_a_reply(before, atom):
-                self._append_results(due)
-            if atom.kind == RESULT:
-                self._append_results([atom])
-                continue
-            self.atoms.append(atom)
-            due += [self._stand_in(atom, sent) for sent in atom.ids if sent in self.waiting]
-            answered = answered or any(sent not in self.waiting for sent in atom.ids)
-        self._append_results(due)
-        self.waiting.clear()
-        self._renamed.clear()
-
-    def _append_results(self, results: list[Atom]) -> None:
-        for atom in results:
-            sent = atom.ids[0]
-            self.slots[sent] = self.slots[self.stored_ids.get(sent, sent)] = len(self.atoms)
-            self.atoms.append(atom)
-        results.clear()
-
-    def _stand_in(self, call: Atom, sent: str) -> Atom:
-        call_id = self.stored_ids.get(sent, sent)
-        self.note("unanswered_call", call.entry, call_id)
-        (atom,) = convert(unknown_outcome(call_id), call.entry, self.dialect, self.note)
-        return replace(self._as_answer(atom, sent, call.answer_type), made_up=True)
 
     def _drop_thoughts(self) -> None:
         """Remove reasoning at the end, since what it led to is not coming."""
@@ -344,30 +220,18 @@ class Sequencer:
             if not self._server_calls:
                 return
 
-    def _rewrite(self, slot: int, atom: Atom) -> None:
-        self.atoms[slot] = atom
-        self.rewritten_from = min(self.rewritten_from, slot)
-
     def _drop_invalidated_reasoning(self) -> None:
         """Reasoning is void if it lies behind a slot that changed after it was written."""
         changed_seq = -1
         for slot in range(min(self._changes, default=len(self.atoms)), len(self.atoms)):
             atom = self.atoms[slot]
-            if atom.kind in _OF_A_REPLY and atom.entry.seq < changed_seq:
+            if atom.kind in OF_A_REPLY and atom.entry.seq < changed_seq:
                 data: Any = self.dialect.without_bound_reasoning(atom)
                 if data is not atom.data:
                     self.note("invalidated_reasoning", atom.entry)
                     self._rewrite(slot, replace(atom, data=data))
             changed_seq = max(changed_seq, self._changes.get(slot, -1))
         self._changes.clear()
-
-
-def is_stand_in(result: Atom) -> bool:
-    """Whether a result only says that the outcome is unknown. An adopted one is an entry."""
-    entry = result.entry
-    return result.made_up or (
-        entry.format == NEUTRAL and len(entry.body) < 4096 and _UNKNOWN_BYTES in entry.body
-    )
 
 
 def _were_written_apart(first: Entry, second: Entry) -> bool:
@@ -379,9 +243,3 @@ def _is_whole_reply(entry: Entry) -> bool:
         return False
     details = entry.details
     return bool(details.finish_reason or details.usage or details.interrupted)
-
-
-def _may_start_a_reply(before: Atom, atom: Atom) -> bool:
-    if atom.kind not in _OF_A_REPLY or atom.entry is before.entry or before.kind == THOUGHT:
-        return False
-    return not (atom.ids and atom.entry.format in SPLIT_REPLIES)

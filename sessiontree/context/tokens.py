@@ -19,6 +19,7 @@ from sessiontree.model.parts import (
     Opaque,
     Part,
     Reasoning,
+    Text,
     ToolCall,
     ToolResult,
 )
@@ -48,6 +49,8 @@ class Estimator(Value, frozen=True, kw_only=True):
         return sum(map(self.part, message.parts))
 
     def part(self, part: Part) -> int:
+        if type(part) is Text:
+            return self.text(part.text)
         if isinstance(part, ToolResult):
             return sum(map(self.part, part.content))
         if isinstance(part, ToolCall):
@@ -81,8 +84,7 @@ class Tally(msgspec.Struct):
     def tokens(self) -> int:
         return self.estimate + self.correction
 
-    def add(self, item: Entry) -> None:
-        message = item.message
+    def add(self, item: Entry, message: Message) -> None:
         self.sizes.append(self.estimator.message(message))
         self.estimate += self.sizes[-1]
         if message.role == "user":
@@ -97,11 +99,11 @@ class Tally(msgspec.Struct):
             self.correction = 0 if is_stale(item) else reported - self.estimate
 
 
-def tally(items: Entries, estimator: Estimator, memos: Memos) -> Tally:
+def tally(items: Entries, messages: Sequence[Message], estimator: Estimator, memos: Memos) -> Tally:
     def step(known: Tally | None, new: Sequence[Entry]) -> Tally:
         counted = replace(known, sizes=known.sizes.copy()) if known else Tally(estimator)
-        for item in new:
-            counted.add(item)
+        for item, message in zip(new, messages[len(items) - len(new) :], strict=True):
+            counted.add(item, message)
         return counted
 
     return memos.advance("tokens", estimator, items, step)

@@ -10,9 +10,9 @@ from sessiontree.context.atoms import SYSTEM, Dialect, Repair
 from sessiontree.context.dialects import dialect_of, openai_responses
 from sessiontree.context.items import Origin, origin_of, own_copy, own_part
 from sessiontree.context.memo import Entries
-from sessiontree.context.pairing import CallState, messages_of
+from sessiontree.context.pairing import CallState
 from sessiontree.context.render import Resolver, as_stored, render, resolved, sequenced
-from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator, tally
+from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
 from sessiontree.errors import InvalidInputError, LimitError
@@ -113,13 +113,13 @@ class Context:
     @property
     def messages(self) -> list[Message]:
         """The neutral messages: pruned and clipped, but not repaired."""
-        return [own_copy(message) for message in self._shared_messages()]
+        return [own_copy(message) for message in self._window.messages]
 
     @property
     def items(self) -> list[ContextItem]:
         """Each message with its entry and what was done to it."""
         window, shape = self._window, self._window.shape
-        sizes = tally(window.items, DEFAULT_ESTIMATOR, window.memos).sizes
+        sizes = window.tally(DEFAULT_ESTIMATOR).sizes
         start, pinned = shape.start.seq if shape.start else -1, shape.pinned_ids
         return [
             ContextItem(
@@ -148,7 +148,7 @@ class Context:
 
     @property
     def clips(self) -> list[ClipReport]:
-        return [report for message in self._shared_messages() for report in message.clips]
+        return [report for message in self._window.messages for report in message.clips]
 
     @property
     def tool_calls(self) -> list[CallState]:
@@ -196,7 +196,7 @@ class Context:
 
     def count_tokens(self, estimator: Estimator) -> int:
         require(estimator, Estimator, "estimator")
-        return tally(self._window.items, estimator, self._window.memos).tokens
+        return self._window.tally(estimator).tokens
 
     @property
     def token_limit(self) -> int | None:
@@ -205,11 +205,6 @@ class Context:
     @property
     def overflows(self) -> bool:
         return self.token_limit is not None and self.tokens > self.token_limit
-
-    def _shared_messages(self) -> tuple[Message, ...]:
-        window = self._window
-        variant = "all" if window.items is window.layout.items else "capped"
-        return messages_of(window.items, window.memos, variant)
 
     def __repr__(self) -> str:
         return f"<Context generation {self.generation}, {len(self._window.items)} messages>"

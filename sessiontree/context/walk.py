@@ -150,7 +150,7 @@ class _Walk:
 
     def _counted(self, state: _State, item: Entry) -> ContextItem:
         shape, message = state.layout.shape, item.message
-        state.tally.add(item)
+        state.tally.add(item, message)
         return ContextItem(
             message,
             item.entry_id,

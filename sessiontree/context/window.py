@@ -6,9 +6,11 @@ from functools import cached_property
 
 from sessiontree.context.caps import capped
 from sessiontree.context.memo import Entries, Memos
-from sessiontree.context.pairing import Pairing
+from sessiontree.context.pairing import Pairing, messages_of
 from sessiontree.context.shape import SHAPING_KINDS, UNKNOWN_TIME, Layout, Lookup, Shape
+from sessiontree.context.tokens import Estimator, Tally, tally
 from sessiontree.entry import Entry
+from sessiontree.model.message import Message
 from sessiontree.model.state import Clip, Compaction
 
 
@@ -66,6 +68,15 @@ class Window:
         if clip is None or not (clip.max_messages or clip.max_request_bytes):
             return self.layout.items
         return self.within(clip.max_messages, clip.max_request_bytes)
+
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        """The neutral form of `items`. They are shared: copy one before handing it out."""
+        variant = "all" if self.items is self.layout.items else "capped"
+        return messages_of(self.items, self.memos, variant)
+
+    def tally(self, estimator: Estimator) -> Tally:
+        return tally(self.items, self.messages, estimator, self.memos)
 
     def within(self, max_messages: int | None, max_bytes: int | None) -> Entries:
         pinned = self.shape.pinned_ids

@@ -35,7 +35,8 @@ def text_at(data: Json, key: str, field: str) -> str:
 
 
 def optional_text(data: Json, key: str, field: str) -> str | None:
-    return None if data.get(key) is None else text_at(data, key, field)
+    value = data.get(key)
+    return value if value is None or type(value) is str else text_at(data, key, field)
 
 
 def each(data: Json, key: str, field: str, read: Callable[[Json, str], P]) -> tuple[P, ...]:

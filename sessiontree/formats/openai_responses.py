@@ -37,6 +37,10 @@ TEXT_BLOCKS = ("input_text", "output_text", "text")
 
 def read(item: Json) -> Message:
     kind = optional_text(item, "type", "message")
+    if kind in OUTPUT_OF and not is_hosted(item):
+        return Message("assistant", (_call(item, kind),))
+    if kind in OUTPUTS and not is_hosted(item):
+        return Message("tool", (_result(item, kind),))
     if kind == "message" or (kind is None and ("role" in item or "id" not in item)):
         role = item.get("role")
         if role not in ("user", "assistant", "system", "developer"):
@@ -45,10 +49,6 @@ def read(item: Json) -> Message:
         return Message(role, content_at(item, "content", "message", _block, required=required))
     if kind == "reasoning":
         return Message("assistant", (_reasoning(item),))
-    if kind in OUTPUT_OF and not is_hosted(item):
-        return Message("assistant", (_call(item, kind),))
-    if kind in OUTPUTS and not is_hosted(item):
-        return Message("tool", (_result(item, kind),))
     if kind == "image_generation_call" and isinstance(item.get("result"), str):
         return Message("assistant", (Image(item["result"]),))
     if kind in _BLOCKS:  # No request could hold it as an item.

@@ -1,15 +1,17 @@
 """Writes a `Message` in each provider's format.
 
-A writer takes one *piece*: a message whose parts all suit its role. What a provider cannot take
-becomes a line of text that says so; reasoning and opaque blocks of others are left out.
+A writer takes one *piece*: a message whose parts all suit its role, and none of which `is_foreign`.
+What a provider cannot take becomes a line of text that says so.
 """
 
 import re
 from base64 import b64decode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
+
+import msgspec
 
 from sessiontree.formats import anthropic, openai_chat, openai_responses
 from sessiontree.formats.fields import (
@@ -38,10 +40,11 @@ from sessiontree.model.parts import (
 def pieces(message: Message) -> list[Message]:
     """Split a message by role. Each tool result is a piece of its own."""
     own: Role = "user" if message.role == "tool" else message.role
-    roles = [_ROLE_OF_PART.get(type(part), own) for part in message.parts]
-    if len(roles) == 1 and roles[0] == message.role and type(message.parts[0]) is not Instructions:
-        return [message]
-    pairs = list(zip(roles, message.parts, strict=True))
+    if len(message.parts) == 1:
+        shape = type(message.parts[0])
+        if _ROLE_OF_PART.get(shape, own) == message.role and shape is not Instructions:
+            return [message]
+    pairs = [(_ROLE_OF_PART.get(type(part), own), part) for part in message.parts]
     if own != "assistant":
         pairs.sort(key=lambda pair: (pair[0] != "tool", pair[0] != "system"))
     found: list[Message] = []
@@ -69,38 +72,55 @@ def legal_name(name: str) -> str:
 
 def write_chat(piece: Message) -> list[Json]:
     first = piece.parts[0]
-    if isinstance(first, ToolResult):
-        content = _plain(_chat_blocks(_flagged(first), media=True), "text")
+    if type(first) is ToolResult:
+        content = _CHAT.content(_flagged(first), media=True)
         return [{"role": "tool", "tool_call_id": first.call_id, "content": content}]
-    blocks = _chat_blocks(piece.parts, media=piece.role == "user")
-    message: Json = {"role": piece.role, "content": _plain(blocks, "text") if blocks else None}
+    shown, calls = [], []
+    for part in piece.parts:
+        if type(part) is ToolCall:
+            calls.append({"id": part.id, "type": "function", "function": _function(part)})
+        else:
+            shown.append(part)
+    message: Json = {"role": piece.role, "content": None}
+    if shown:
+        message["content"] = _CHAT.content(shown, media=piece.role == "user")
     if piece.name:
         message["name"] = legal_name(piece.name)
-    if calls := piece.tool_calls:
-        message["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": _function(call)} for call in calls
-        ]
-    return [message] if blocks or calls else []
+    if calls:
+        message["tool_calls"] = calls
+    return [message]
 
 
 def write_responses(piece: Message) -> list[Json]:
     items: list[Json] = []
     for is_item, parts in groupby(piece.parts, key=_is_responses_item):
         if is_item:
-            items += [item for part in parts if (item := _responses_item(part))]
+            items += map(_responses_item, parts)
         elif piece.role == "assistant":
-            blocks = _responses_blocks(parts, media=False)
-            text = "\n".join(b["text"] for b in blocks if b.get("type") == "input_text")
+            blocks = _RESPONSES.blocks(parts, media=False)
+            text = "\n".join([b["text"] for b in blocks if b.get("type") == "input_text"])
             items.append({"role": "assistant", "content": text})
-        elif blocks := _responses_blocks(parts, media=True):
-            items.append({"role": piece.role, "content": _plain(blocks, "input_text")})
+        else:
+            items.append({"role": piece.role, "content": _RESPONSES.content([*parts], media=True)})
     return items
 
 
 def write_anthropic(piece: Message) -> list[Json]:
     role = _ANTHROPIC_ROLES.get(piece.role, piece.role)
-    blocks = _anthropic_blocks(piece.parts, media=role == "user")
-    return [{"role": role, "content": _plain(blocks, "text")}] if blocks else []
+    blocks: list[Json] = []
+    for part in piece.parts:
+        if type(part) is ToolCall:
+            name, arguments = legal_name(part.name), arguments_object(part.arguments)
+            blocks.append({"type": "tool_use", "id": part.id, "name": name, "input": arguments})
+        elif type(part) is ToolResult:
+            blocks.append(_anthropic_result(part))
+        elif type(part) is Reasoning and not is_foreign(part, anthropic.FORMAT):
+            thinking = {"type": "thinking", "thinking": part.text, "signature": part.signature}
+            redacted = {"type": "redacted_thinking", "data": part.encrypted}
+            blocks.append(redacted if part.encrypted else thinking)
+        else:
+            blocks += _ANTHROPIC.blocks([part], media=role == "user")
+    return [{"role": role, "content": _ANTHROPIC.plain(blocks)}] if blocks else []
 
 
 WRITERS: dict[str, Callable[[Message], list[Json]]] = {
@@ -110,27 +130,35 @@ WRITERS: dict[str, Callable[[Message], list[Json]]] = {
 }
 
 
-def _blocks(
-    parts: Iterable[Part], format: str, text_type: str, write: Callable[[Any], Json | None] | None
-) -> list[Json]:
-    """The content blocks among `parts`. `write` spells media, where this place can hold any."""
-    blocks: list[Json] = []
-    for part in parts:
-        if type(part) is Text:
-            blocks.append({"type": text_type, "text": part.text})
-        elif isinstance(part, (Image, File, Attachment)):
-            block = write(part) if write and not isinstance(part, Attachment) else None
-            blocks.append(block or {"type": text_type, "text": _as_text(part)})
-        elif type(part) is Opaque and not is_foreign(part, format):
-            blocks.append(part.data)
-    return blocks
+class _Spelling(msgspec.Struct, frozen=True):
+    """How a format writes content. `media` says whether the place in question can hold any."""
 
+    format: str
+    text_type: str
+    spell: Callable[[Image | File], Json | None]
 
-def _plain(blocks: list[Json], text_type: str) -> str | list[Json]:
-    """A lone text block as a string, which compatible servers take more widely."""
-    if len(blocks) == 1 and blocks[0].get("type") == text_type and len(blocks[0]) == 2:
-        return str(blocks[0].get("text", ""))
-    return blocks or ""
+    def content(self, parts: Sequence[Part], *, media: bool) -> str | list[Json]:
+        if len(parts) == 1 and type(part := parts[0]) is Text:
+            return part.text
+        return self.plain(self.blocks(parts, media=media))
+
+    def blocks(self, parts: Iterable[Part], *, media: bool) -> list[Json]:
+        blocks: list[Json] = []
+        for part in parts:
+            if type(part) is Text:
+                blocks.append({"type": self.text_type, "text": part.text})
+            elif isinstance(part, (Image, File, Attachment)):
+                block = self.spell(part) if media and isinstance(part, (Image, File)) else None
+                blocks.append(block or {"type": self.text_type, "text": _as_text(part)})
+            elif type(part) is Opaque and not is_foreign(part, self.format):
+                blocks.append(part.data)
+        return blocks
+
+    def plain(self, blocks: list[Json]) -> str | list[Json]:
+        """A lone text block as a string, which compatible servers take more widely."""
+        if len(blocks) == 1 and blocks[0].get("type") == self.text_type and len(blocks[0]) == 2:
+            return str(blocks[0].get("text", ""))
+        return blocks or ""
 
 
 def _as_text(part: Image | File | Attachment) -> str:
@@ -176,21 +204,12 @@ def _openai_file(part: Image | File) -> Json | None:
     return None
 
 
-def _chat_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
-    return _blocks(parts, openai_chat.FORMAT, "text", _chat_media if media else None)
-
-
 def _chat_media(part: Image | File) -> Json | None:
     if isinstance(part, Image):
         return {"type": "image_url", "image_url": {"url": url}} if (url := _url(part)) else None
     if part.data and (audio := _AUDIO_FORMATS.get(media_type(part))):
         return {"type": "input_audio", "input_audio": {"data": part.data, "format": audio}}
     return {"type": "file", "file": file} if (file := _openai_file(part)) else None
-
-
-def _responses_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
-    write = _responses_media if media else None
-    return _blocks(parts, openai_responses.FORMAT, "input_text", write)
 
 
 def _responses_media(part: Image | File) -> Json | None:
@@ -205,45 +224,28 @@ def _responses_media(part: Image | File) -> Json | None:
 
 def _is_responses_item(part: Part) -> bool:
     """Whether a part stands in the input by itself, instead of inside a message."""
-    if type(part) is Opaque and not is_foreign(part, openai_responses.FORMAT):
+    if type(part) is Opaque:
         return not str(part.data.get("type")).startswith(("input_", "output_", "encrypted_"))
     return isinstance(part, (ToolCall, ToolResult, Reasoning))
 
 
-def _responses_item(part: Part) -> Any:
+def _responses_item(part: Any) -> Any:
     if type(part) is ToolCall:
         return {"type": "function_call", "call_id": part.id, **_function(part)}
     if type(part) is ToolResult:
-        output = _plain(_responses_blocks(_flagged(part), media=True), "input_text")
+        output = _RESPONSES.content(_flagged(part), media=True)
         return {"type": "function_call_output", "call_id": part.call_id, "output": output}
-    if type(part) is Reasoning and not is_foreign(part, openai_responses.FORMAT):
+    if type(part) is Reasoning:
         # No id: with one, the API asks for the id of the next item too, which no part keeps.
         summary = [{"type": "summary_text", "text": part.text}] if part.text else []
         encrypted = part.encrypted or part.signature
         return {"type": "reasoning", "summary": summary, "encrypted_content": encrypted}
-    return part.data if type(part) is Opaque else None
-
-
-def _anthropic_blocks(parts: Iterable[Part], *, media: bool) -> list[Json]:
-    blocks: list[Json] = []
-    for part in parts:
-        if type(part) is ToolCall:
-            name, arguments = legal_name(part.name), arguments_object(part.arguments)
-            blocks.append({"type": "tool_use", "id": part.id, "name": name, "input": arguments})
-        elif type(part) is ToolResult:
-            blocks.append(_anthropic_result(part))
-        elif type(part) is Reasoning and not is_foreign(part, anthropic.FORMAT):
-            thinking = {"type": "thinking", "thinking": part.text, "signature": part.signature}
-            redacted = {"type": "redacted_thinking", "data": part.encrypted}
-            blocks.append(redacted if part.encrypted else thinking)
-        else:
-            blocks += _blocks([part], anthropic.FORMAT, "text", _anthropic_media if media else None)
-    return blocks
+    return part.data
 
 
 def _anthropic_result(result: ToolResult) -> Json:
     parts = _flagged(result) if result.outcome == "denied" else result.content
-    content = _plain(_anthropic_blocks(parts, media=True), "text")
+    content = _ANTHROPIC.content(parts, media=True)
     block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
     return block if result.outcome == "success" else block | {"is_error": True}
 
@@ -262,6 +264,9 @@ def _anthropic_media(part: Image | File) -> Json | None:
     return {"type": "document", "source": source} | ({"title": part.name} if part.name else {})
 
 
+_CHAT = _Spelling(openai_chat.FORMAT, "text", _chat_media)
+_RESPONSES = _Spelling(openai_responses.FORMAT, "input_text", _responses_media)
+_ANTHROPIC = _Spelling(anthropic.FORMAT, "text", _anthropic_media)
 _ROLE_OF_PART: dict[type, Role] = {
     Instructions: "system",
     Reasoning: "assistant",

@@ -4,6 +4,7 @@ Those plan on one snapshot, summarise with no lock held, and then commit in one 
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +21,7 @@ from sessiontree.context.summary import Steps, summary_steps
 from sessiontree.context.view import Context
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
-from sessiontree.errors import InvalidInputError, StalePlanError, SummaryError
+from sessiontree.errors import DamagedError, InvalidInputError, StalePlanError, SummaryError
 from sessiontree.formats import openai_responses
 from sessiontree.model import ids
 from sessiontree.model.details import Usage
@@ -70,7 +71,15 @@ class ContextOperations(SessionBase[M]):
     @operation
     async def context(self, *, at: str | None = None) -> Context:
         """What the model sees now, or saw as of the entry `at`."""
-        return Context(await self._read(lambda head: views.window(head, head.leaf_or(at))))
+
+        def look(head: Head) -> Context:
+            window = views.window(head, head.leaf_or(at))
+            if not self._runner.blocking:  # What every format needs is done off the event loop.
+                with suppress(DamagedError):  # It is raised when the entry is used.
+                    window.memos.decode_ahead(window.items)
+            return Context(window)
+
+        return await self._read(look)
 
     @operation
     async def render(self, format: str) -> dict[str, Any]:
