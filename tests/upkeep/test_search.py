@@ -1,4 +1,5 @@
 import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -135,6 +136,27 @@ def test_the_best_match_is_first_and_the_newer_of_equals(sync_repo, sync_session
     assert found(sync_repo, "owl") == [best, newer, older, weak]
     assert found(sync_repo, "owl", limit=1) == [best]
     assert found(sync_repo, "owl", limit=0) == []
+
+
+def test_of_very_many_matches_the_newest_are_ranked(sync_repo, sync_session):
+    oldest = sync_session.append(Message.assistant("owl owl owl")).entry_id
+    best, *rest = say(sync_session, "owl owl", *["owl and more"] * 9999)
+    assert found(sync_repo, "owl", limit=2) == [best, rest[-1]]
+    assert found(sync_repo, "owl", role="assistant") == [oldest]
+    assert found(sync_repo, "owl", limit=20_000) == [oldest, best, *reversed(rest)]
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_an_expired_session_is_not_found(sync_session, path, monkeypatch, read_only):
+    (shared,) = say(sync_session, "yew and more")
+    next_year = time.time_ns() + 365 * 86_400 * 10**9
+    say(sync_session, "yew", "yew")
+    monkeypatch.setattr(time, "time_ns", lambda: next_year)
+    fork = sync_session.fork(at=shared)
+    with sessiontree.open_sync(path, ttl=86_400, read_only=read_only) as repo:
+        (hit,) = repo.search("yew", limit=1)
+        assert (hit.entry_id, hit.session_id, hit.session_ids) == (shared, fork.id, (fork.id,))
+        assert found(repo, "yew", session=sync_session.id) == []
 
 
 def test_the_snippet_is_one_short_line_of_the_original(sync_repo, sync_session):

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 
 import click
 from msgspec.structs import asdict
@@ -29,16 +30,16 @@ def delete_command(sessions: tuple[str, ...], branch: str | None, yes: bool, as_
         raise click.UsageError("--branch takes one session")
     with options.open_to_change() as repo:
         found = {each.id: each for each in (naming.find_session(repo, name) for name in sessions)}
-        size = repo.stats().file_bytes
+        size = _bytes_on_disk(repo)
         if branch is None:
             erased = _delete_sessions(repo, list(found.values()), yes)
         else:
             erased = _delete_branch(found.popitem()[1], branch, yes)
-        freed = max(size - repo.stats().file_bytes, 0)
+        freed = max(size - _bytes_on_disk(repo), 0)
     if as_json:
         terminal.print_json({"session_ids": list(found), "entries": erased, "freed_bytes": freed})
     else:
-        what = count(len(found), "session") if found else "the branch"
+        what = count(len(found), "session") if branch is None else "the branch"
         terminal.say(f"Erased {what} and {count(erased, 'entry')}, which freed {decimal(freed)}.")
 
 
@@ -55,8 +56,9 @@ def _delete_sessions(repo: Repository[Sync], sessions: list[Session[Sync]], yes:
 def _delete_branch(session: Session[Sync], name: str, yes: bool) -> int:
     entry_id = naming.find_entry(session, name)
     if not yes:
-        terminal.note(wording.preview(session.entry(entry_id)))
-        on_path = any(node.on_path for node in session.outline() if node.entry_id == entry_id)
+        entry, leaf_id = session.entry(entry_id), session.info().leaf_id
+        terminal.note(wording.preview(entry))
+        on_path = leaf_id and session.common_ancestor(entry_id, leaf_id) == entry
         what = (
             "this entry and all below it" if on_path else "the whole branch that holds this entry"
         )
@@ -100,6 +102,11 @@ def redact_command(names: tuple[str, ...], text: str | None, yes: bool, as_json:
         terminal.say("These later summaries may repeat it, and can be redacted too:")
         for summary_id in done.summary_ids:
             terminal.say("  ", (summary_id, wording.ID_STYLE))
+
+
+def _bytes_on_disk(repo: Repository[Sync]) -> int:
+    files = Path(f"{repo.path}"), Path(f"{repo.path}-wal")
+    return sum(file.stat().st_size for file in files if file.exists())
 
 
 def _erasing() -> AbstractContextManager[object]:
