@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from sessiontree import errors
 from sessiontree.model.values import Value
 from sessiontree.storage.cache import Cache
+from sessiontree.storage.streak import Streak
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ class Settings(Value, frozen=True):
 class Connection(sqlite3.Connection):
     settings: Settings
     cache: Cache
+    streak: Streak
     writing = False  # while true, reads see rows that may be rolled back and must not be cached
     reusable = True  # if not, its lane replaces it after this transaction
     unlocked_since: int | None = None  # the file's time of change, if it is read without locks
@@ -83,7 +85,7 @@ def connect(settings: Settings, cache: Cache, mode: str = "mode=rw") -> Connecti
         timeout=0,  # `retry` does the waiting: it is fairer, and Ctrl-C can end it.
         check_same_thread=False,  # Its lane's lock keeps it to one thread at a time.
     )
-    db.settings, db.cache = settings, cache
+    db.settings, db.cache, db.streak = settings, cache, Streak()
     return db
 
 

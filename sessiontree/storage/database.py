@@ -198,7 +198,9 @@ class Database:
             if not db.attempt("BEGIN IMMEDIATE"):
                 return False
             db.writing = True
-            migrate.refuse_if_newer(db)
+            (version,) = db.execute("PRAGMA data_version").fetchone()
+            if not db.streak.resume(version):
+                migrate.refuse_if_newer(db)
             while waiting and len(batch) < _MOST_WRITES_PER_COMMIT:
                 write = waiting.popleft()
                 if write.abandoned:
@@ -211,6 +213,7 @@ class Database:
                 self._run_in_batch(db, write)
             if not db.attempt("COMMIT"):  # With a rollback journal, readers hold it up.
                 retry(lambda: db.execute("COMMIT"), self.settings.timeout)
+            db.streak.committed_at = version
         except BaseException as error:
             db.note_failure(error)
             if not batch or not isinstance(error, Exception):
@@ -266,6 +269,7 @@ def run_in_savepoint(db: Connection, job: Job[T]) -> T:
     try:
         return job(db)
     except BaseException:
+        db.streak.end()
         if db.in_transaction:
             db.execute("ROLLBACK TO job")
         raise

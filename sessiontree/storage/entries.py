@@ -31,12 +31,16 @@ MOST_ROWS = 512  # in one statement
 
 
 def insert(
-    db: Connection, last_seq: int, parent: Point, news: Sequence[NewEntry]
+    db: Connection, last_seq: int, parent: Point, news: Sequence[NewEntry], ends_run: bool = False
 ) -> tuple[Point, list[Entry]]:
-    """Store a chain under `parent`, in the rows after `last_seq`. Return the place of its end."""
+    """Store a chain under `parent`, in the rows after `last_seq`. Return the place of its end.
+
+    `ends_run` spares a query where `parent` is known to be the last entry of its run.
+    """
     seq, now = last_seq, ids.now()
     _, parent_id, root, run, position, skipped, window_seq = astuple(parent)
-    if parent is START or (parent.seq != last_seq and paths.next_in_run(db, parent)):
+    ends_run = ends_run or parent.seq == last_seq or not paths.next_in_run(db, parent)
+    if parent is START or not ends_run:
         run = _start_run(db, seq + 1, position + (news[0].kind == "message"), parent)
         root = root or run
     values: list[object] = []

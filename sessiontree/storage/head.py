@@ -18,30 +18,32 @@ from sessiontree.storage.paths import START, Point
 NEXT_UPDATE = "max(?, coalesce((SELECT max(updated_us) + 1 FROM sessions), 0))"
 
 _LOAD = f"""
-    SELECT s.revision, s.updated_us, s.forked_from, store.erasures, {entries.LAST_SEQ},
-        EXISTS (SELECT 1 FROM drafts WHERE session_id = s.id), s.leaf_seq, {paths.POINT}
+    SELECT s.updated_us, s.revision, s.forked_from, store.erasures,
+        EXISTS (SELECT 1 FROM drafts WHERE session_id = s.id),
+        {entries.LAST_SEQ}, s.leaf_seq, {paths.POINT}
     FROM sessions s CROSS JOIN store LEFT JOIN entries e ON e.seq = s.leaf_seq WHERE s.id = ?"""
 _SAVE = f"UPDATE sessions SET updated_us = {NEXT_UPDATE}, leaf_seq = ?, revision = ? WHERE id = ?"
 
 
 class Head:
+    revision: int
+    forked_from: str | None
+    erasures: int
+    has_drafts: bool
+    leaf: Point
+
     def __init__(self, db: Connection, session_id: str, *, expire: bool = True) -> None:
-        row = db.one(_LOAD, (session_id,))
-        if row is None:
-            raise SessionNotFoundError(f"there is no session {session_id!r}", session_id=session_id)
-        self.db = db
-        self.id = session_id
-        self.revision: int = row[0]
-        self.forked_from: str | None = row[2]
-        self.erasures: int = row[3]
-        self.has_drafts: bool = row[5]
-        self.leaf = Point(*row[7:]) if row[7] else paths.at(db, row[6])
-        self.changed = False
-        self._last_seq: int = row[4]
-        self._saved_run = self.leaf.run
+        self.db, self.id, self.changed = db, session_id, False
+        self._changes = db.total_changes  # This follows the count for as long as only appends do.
+        self._appended_seq: int | None = None  # Nothing can follow that entry in its run yet.
         self._expired_leaf: Point | None = None
-        if expire and has_expired(db, row[1]):
-            self._expired_leaf, self.leaf = self.leaf, START
+        state = db.writing and db.streak.recall(session_id, self._changes)
+        if state and not has_expired(db, state[0]):
+            _, self.revision, self.forked_from, self.erasures, self.has_drafts, self.leaf = state
+            self._last_seq, self._appended_seq = db.streak.last_seq, self.leaf.seq
+            self._saved_run = self.leaf.run
+        else:
+            self._load(expire)
 
     @property
     def is_expired(self) -> bool:
@@ -57,12 +59,13 @@ class Head:
     def save(self) -> None:
         if not self.changed:
             return
-        leaf = self.leaf
-        self.db.execute(_SAVE, (ids.now(), leaf.seq or None, self.revision, self.id))
+        db, leaf, now = self.db, self.leaf, ids.now()
+        db.execute(_SAVE, (now, leaf.seq or None, self.revision, self.id))
         if leaf.run != self._saved_run:  # Apart, because setting it rewrites an index page.
-            self.db.execute(
-                "UPDATE sessions SET leaf_run = ? WHERE id = ?", (leaf.run or None, self.id)
-            )
+            db.execute("UPDATE sessions SET leaf_run = ? WHERE id = ?", (leaf.run or None, self.id))
+        elif leaf.seq == self._appended_seq and db.total_changes == self._changes + 1:
+            state = now, self.revision, self.forked_from, self.erasures, self.has_drafts, leaf
+            db.streak.remember(self.id, state, self._last_seq, self._changes + 1)
         self.changed, self._saved_run = False, leaf.run
 
     def context_replaced(self) -> None:
@@ -76,14 +79,17 @@ class Head:
     def extend(self, news: Sequence[NewEntry]) -> list[Entry]:
         if not news:
             return []
-        self.leaf, stored = entries.insert(self.db, self._last_seq, self.leaf, news)
-        self._last_seq, self.changed = self.leaf.seq, True
+        ends_run = self.leaf.seq == self._appended_seq
+        self.leaf, stored = entries.insert(self.db, self._last_seq, self.leaf, news, ends_run)
+        self._last_seq = self._appended_seq = self.leaf.seq
+        self._changes += len(news)
+        self.changed = True
         return stored
 
     def add_branch(self, parent: Point, news: Sequence[NewEntry]) -> list[Entry]:
         """Store entries under one that the session sees, and leave the leaf where it is."""
         tip, stored = entries.insert(self.db, self._last_seq, parent, news)
-        self._last_seq = tip.seq
+        self._last_seq, self._appended_seq = tip.seq, None
         self.keep([tip])
         return stored
 
@@ -177,6 +183,18 @@ class Head:
                 session_id=self.id,
                 entry_id=actual.entry_id,
             )
+
+    def _load(self, expire: bool) -> None:
+        db = self.db
+        row = db.one(_LOAD, (self.id,))
+        if row is None:
+            raise SessionNotFoundError(f"there is no session {self.id!r}", session_id=self.id)
+        updated_us, self.revision, self.forked_from, self.erasures, self.has_drafts = row[:5]
+        self._last_seq = row[5]
+        self.leaf = Point(*row[7:]) if row[7] else paths.at(db, row[6])
+        self._saved_run = self.leaf.run
+        if expire and has_expired(db, updated_us):
+            self._expired_leaf, self.leaf = self.leaf, START
 
     def _passed(self) -> dict[int, int]:
         """For each run, the last `seq` that is the leaf or leads on to another of its runs."""

@@ -17,6 +17,7 @@ from sessiontree.session.inputs import from_message
 from sessiontree.storage import scrub, search_index
 from sessiontree.storage.connection import Connection, Settings
 from sessiontree.storage.head import Head
+from sessiontree.storage.streak import Streak
 from tests.faults.form import sized
 
 apsw = pytest.importorskip("apsw")
@@ -26,7 +27,8 @@ class Current(apsw.Connection):
     """Enough of the package's connection for its own storage code to run on."""
 
     one, value, column = Connection.one, Connection.value, Connection.column
-    settings = Settings(None, False, 0, None)
+    settings, writing, streak = Settings(None, False, 0, None), False, Streak()
+    total_changes = property(apsw.Connection.total_changes)
 
     def matches(self, word):
         return self.column("SELECT rowid FROM search WHERE search MATCH ?", (word,))
