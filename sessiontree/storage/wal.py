@@ -6,6 +6,7 @@ checkpoint here runs on a second connection while the first holds the write lock
 TRUNCATE modes are no substitute: they run without that lock when they cannot get it.
 """
 
+import os
 import time
 from contextlib import closing
 from pathlib import Path
@@ -33,7 +34,9 @@ class Wal:
         size = self.size()
         if size <= self._tried_at:
             self._tried_at = 0
-        if size > max(WAL_BYTES, self._tried_at * 1.5) and db.attempt("BEGIN IMMEDIATE"):
+        if size < WAL_BYTES:
+            self._make_room(db, size)
+        elif size > max(WAL_BYTES, self._tried_at * 1.5) and db.attempt("BEGIN IMMEDIATE"):
             patience = min(2.0, 0.01 * (size / WAL_BYTES) ** 2) if self._tried_at else 0
             self._tried_at = size
             _checkpoint_and_unlock(db, patience)
@@ -53,6 +56,18 @@ class Wal:
             db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
         # Where writes are not power-safe, SQLite repeats a commit's frame up to a sector's end.
         return self.size() <= 8192 + 2 * int(db.value("PRAGMA page_size"))
+
+    def _make_room(self, db: Connection, size: int) -> None:
+        """Lengthen the WAL ahead of the commits: a sync takes twice as long if the file grew.
+
+        Zeros are no valid frame, so SQLite writes over them as it does over old frames. It holds no
+        lock on this file, so closing it drops none.
+        """
+        steps = [WAL_BYTES // share for share in (64, 16, 4, 1)]  # A short run pays for little.
+        room = next(step for step in steps if step >= size)
+        if steps[0] < size < room and db.attempt("BEGIN IMMEDIATE"):
+            with self._path.open("r+b", buffering=0) as file:
+                file.write(bytes(max(room - file.seek(0, os.SEEK_END), 0)))
 
 
 def _checkpoint_and_unlock(writer: Connection, patience: float) -> bool:

@@ -25,10 +25,15 @@ static void record(int64_t kind, const char *path, int64_t number, const void *d
     if (writev(log_descriptor, parts, 3) < 0) _exit(1);
 }
 
-static void record_on(int64_t kind, int fd, int64_t number, const void *data, int64_t size) {
-    char link[64], path[PATH_MAX] = {0};
+static ssize_t name_of(int fd, char path[PATH_MAX]) {
+    char link[64];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (readlink(link, path, sizeof path - 1) > 0) record(kind, path, number, data, size);
+    return readlink(link, path, PATH_MAX - 1);
+}
+
+static void record_on(int64_t kind, int fd, int64_t number, const void *data, int64_t size) {
+    char path[PATH_MAX] = {0};
+    if (name_of(fd, path) > 0) record(kind, path, number, data, size);
 }
 
 void acknowledge(int count) { record('A', "", count, "", 0); }
@@ -46,6 +51,14 @@ ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset) {
     ssize_t written = REAL(pwrite64)(fd, data, size, offset);
     if (written > 0) record_on('W', fd, offset, data, written);
     return written;
+}
+
+/* The package lengthens the WAL itself, with one plain write. */
+ssize_t write(int fd, const void *data, size_t size) {
+    char path[PATH_MAX] = {0};
+    ssize_t length = name_of(fd, path);
+    if (length < 4 || strcmp(path + length - 4, "-wal")) return REAL(write)(fd, data, size);
+    return pwrite64(fd, data, size, lseek(fd, 0, SEEK_CUR));
 }
 
 int ftruncate64(int fd, off64_t size) {

@@ -10,7 +10,7 @@ from sessiontree import Message, errors
 from sessiontree.storage.connection import WAL_BYTES
 from sessiontree.storage.wal import Wal
 from tests.faults import children
-from tests.file.files import texts, write_lock
+from tests.file.files import run_script, texts, write_lock
 
 
 @pytest.mark.parametrize("journal", ["wal", "rollback"])
@@ -95,3 +95,19 @@ async def test_half_consumed_iterators_pin_no_snapshot(repo, session):
         await session.append(Message.user("x" * 100_000))
         largest = max(largest, wal.size())
     assert largest < 4 * WAL_BYTES
+
+
+def test_the_wal_is_lengthened_ahead_of_the_commits_and_survives_a_crash(path, tmp_path):
+    with sessiontree.open_sync(path) as repo:
+        session, wal, said = repo.create(), Wal(path), []
+        while wal.size() != WAL_BYTES:
+            said.append(session.append(Message.user("word " * 200)))
+            assert wal.size() <= WAL_BYTES
+            time.sleep(0.011)
+        said.append(session.append(Message.user("written over the zeros")))
+        assert wal.size() == WAL_BYTES
+        for suffix in ("", "-wal"):  # In another process, which cannot drop this one's locks.
+            files = f"{path}{suffix}", tmp_path / f"crashed.db{suffix}"
+            run_script("import shutil, sys; shutil.copy(*sys.argv[1:])", *files)
+    with sessiontree.open_sync(tmp_path / "crashed.db") as repo:
+        assert repo.get(session.id).history() == said
