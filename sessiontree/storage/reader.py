@@ -30,9 +30,10 @@ def connect_reader(settings: Settings, cache: Cache, *, recognised: bool) -> Con
     try:
         db.execute("PRAGMA query_only = ON")
         db.execute("PRAGMA fullfsync = ON")
-        # Every commit empties a reader's page cache, and filling a large one costs page faults.
-        # This is also the first read of the file, at which a full disk shows.
-        retry(lambda: db.execute("PRAGMA cache_size = -256"), settings.timeout)
+        # The first read of the file, at which a full disk shows. Every commit empties a reader's
+        # page cache, and filling a large one costs page faults; but sizing it parses the schema.
+        first = "PRAGMA cache_size = -256" if db.reusable else "PRAGMA user_version"
+        retry(lambda: db.one(first), settings.timeout)
     except sqlite3.Error as error:
         db.close()
         if is_full(error) and (unlocked := _connect_unlocked(settings, cache)):

@@ -23,10 +23,11 @@ def prepare(database: Database, journal: Journal | None, create: bool) -> None:
         return
     create = create and not read_only
     _find_or_create(path, create)
-    version, is_wal, prefers_rollback = database.read(_inspect)
+    version = database.read(migrate.stored_version)
     if version == 0 and not create:
         raise ForeignFileError(f"{path} is empty, not a store")
     database.recognised = True
+    is_wal, prefers_rollback = database.read(_journal) if version else (False, False)
     if read_only:
         if version < migrate.SCHEMA_VERSION:
             raise ReadOnlyError(f"{path} has an older schema: open it for writing to upgrade it")
@@ -58,13 +59,13 @@ def _find_or_create(path: Path, create: bool) -> None:
         raise kind(f"{path} cannot be opened: {error.strerror}") from error
 
 
-def _inspect(db: Connection) -> tuple[int, bool | None, bool]:
-    version = migrate.stored_version(db)
+def _journal(db: Connection) -> tuple[bool | None, bool]:
+    """Whether the file is in WAL mode, if that can be told, and whether it asks not to be."""
     is_wal = db.value("PRAGMA journal_mode") == "wal" if db.unlocked_since is None else None
-    prefers_rollback = version and db.value("SELECT rollback_journal FROM store")
+    prefers_rollback = db.value("SELECT rollback_journal FROM store")
     if prefers_rollback is None:
         raise DamagedError(f"{db.settings.path} is damaged: its row of settings is missing")
-    return version, is_wal, bool(prefers_rollback)
+    return is_wal, bool(prefers_rollback)
 
 
 def _set_journal(database: Database, mode: str) -> None:
