@@ -2,16 +2,21 @@
 
 Run `scripts/bench importing --megabytes 500`. Each import has a process of its own, so that
 its peak memory is its own. The parse keeps nothing, and so pays for no garbage collection.
+The floor cuts out each message with msgspec and stores it durably, with no id, link or check.
 """
 
 import argparse
 import json
 import multiprocessing
 import resource
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
+
+import msgspec
 
 import sessiontree
 from benchmarks import histories
@@ -39,6 +44,13 @@ def generate(folder, tool, total_bytes, file_bytes):
             file.write(end)
 
 
+def records(path):
+    with path.open("rb", buffering=1 << 18) as file:
+        for line in file:
+            if line.startswith(b"{"):
+                yield line.removesuffix(b",\n")
+
+
 def parse(folder):
     start = time.perf_counter()
     for path in folder.iterdir():
@@ -47,6 +59,30 @@ def parse(folder):
                 if line.startswith(b"{"):
                     json.loads(line.removesuffix(b",\n"))
     return time.perf_counter() - start
+
+
+class Record(msgspec.Struct, gc=False):
+    type: str = ""
+    message: msgspec.Raw = msgspec.Raw()
+    payload: msgspec.Raw = msgspec.Raw()
+    mapping: "dict[str, Record] | None" = None
+
+
+def bare_rows(path):
+    for record in map(msgspec.json.Decoder(Record).decode, records(path)):
+        for each in record.mapping.values() if record.mapping else [record]:
+            if body := each.payload if each.type == "response_item" else each.message:
+                yield (body,)
+
+
+def floor(folder, store):
+    start = time.perf_counter()
+    with closing(sqlite3.connect(store)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (b)")
+        for path in folder.iterdir():
+            with db:
+                db.executemany("INSERT INTO t VALUES (?)", bare_rows(path))
+        return time.perf_counter() - start
 
 
 def import_twice(folder, store):
@@ -72,11 +108,13 @@ def measure(tool, total_bytes, file_bytes):
         before = parse(folder)
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             first, again, entries, megabytes = pool.apply(import_twice, (folder, store))
+        bare = floor(folder, Path(scratch, "bare.db"))
         parsing = (before + parse(folder)) / 2
     ratio = f"{first / parsing:.1f}x" + " (missed)" * (first > 3 * parsing)
     memory = f"{megabytes:.0f} MB" + " (missed)" * (megabytes >= 200)
     files = max(1, total_bytes // file_bytes)
-    row(tool, files, f"{entries:,}", *map(duration, (first, again, parsing)), ratio, memory)
+    times = map(duration, (first, again, parsing))
+    row(tool, files, f"{entries:,}", *times, ratio, f"{bare / parsing:.1f}x", memory)
 
 
 def main(arguments=None):
@@ -85,7 +123,9 @@ def main(arguments=None):
     parser.add_argument("--tool", choices=WRITERS, action="append", help="the default is all")
     options = parser.parse_args(arguments)
     total_bytes = options.megabytes * 1_000_000
-    heading("Format", "Files", "Entries", "Import", "Again", "json.loads", "Ratio", "Memory")
+    heading(
+        "Format", "Files", "Entries", "Import", "Again", "json.loads", "Ratio", "Floor", "Memory"
+    )
     for tool in options.tool or WRITERS:
         for file_bytes in (SMALL_FILE_BYTES, total_bytes):
             measure(tool, total_bytes, file_bytes)

@@ -1,5 +1,6 @@
 """What it takes to write an importer or exporter: the values of `repo.merge`, and their checks."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -39,7 +40,7 @@ __all__ = [
     "to_microseconds",
 ]
 
-_LONGEST_COUNTED = 8192  # Past this, walking the value is quicker than counting in its text.
+_FLAT = frozenset({str, int, float, bool, type(None), datetime})
 _encode = msgspec.json.Encoder().encode
 
 
@@ -62,11 +63,21 @@ def encode_parsed(value: Any) -> bytes:
     """Encode what came from a JSON parser, which needs no check but for size and nesting."""
     try:
         body = _encode(value)
+        if len(body) <= 2 * MAX_DEPTH or (
+            len(body) <= MAX_BYTES and _is_shallow((value,), MAX_DEPTH)
+        ):
+            return body
     except (UnicodeEncodeError, RecursionError):
-        return encode(value, "message")
-    size = len(body)
-    if size <= 2 * MAX_DEPTH or (
-        size <= _LONGEST_COUNTED and body.count(b"{") + body.count(b"[") <= MAX_DEPTH
-    ):
-        return body
-    return encode(value, "message")
+        pass
+    return encode(value, "message")  # It mends a lone surrogate, or names the fault.
+
+
+def _is_shallow(items: Any, levels: int) -> bool:
+    for item in items:
+        if type(item) not in _FLAT:
+            inner = item.values() if type(item) is dict else item
+            if isinstance(item, msgspec.Struct):
+                inner = msgspec.structs.astuple(item)
+            if not (levels and _is_shallow(inner, levels - 1)):
+                return False
+    return True

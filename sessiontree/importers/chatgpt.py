@@ -6,13 +6,14 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessiontree import Attachment, Details, Image, Message, Reasoning, Text, ToolCall, ToolResult
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
-from sessiontree.importers.reading import convert
+from sessiontree.importers.reading import parse
 from sessiontree.importers.tree import START, Tree, time_of
 from sessiontree.transfer import NEUTRAL, Content, Opaque, Part, Transfer, encode_parsed
 
@@ -76,6 +77,9 @@ class _Conversation(Struct):
     is_archived: bool | None = None
 
 
+_decoder = msgspec.json.Decoder(_Conversation)
+
+
 def recognises(record: dict[str, Any]) -> bool:
     return isinstance(record.get("mapping"), dict) and any(
         key in record for key in ("current_node", "title", "conversation_id", "create_time")
@@ -83,9 +87,9 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(job: Job) -> Iterator[Transfer]:
-    for number, value in enumerate(job.reader.values(), 1):
+    for number, text in enumerate(job.reader.values(), 1):
         with job.conversation(number):
-            yield _Builder(job, convert(value, _Conversation)).transfer()
+            yield _Builder(job, parse(text, _decoder)).transfer()
 
 
 class _Builder:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Event
 from typing import cast
 
 from sessiontree import Repository, Sync
@@ -26,7 +25,7 @@ from sessiontree.transfer import Transfer
 
 Progress = Callable[[int, int], object]
 
-_BYTES_PER_COMMIT = 2 << 20
+_BYTES_PER_COMMIT = 1 << 20  # More would spill from the page cache, and be written twice.
 _BYTES_IN_BACKGROUND = 32 << 20
 _SESSIONS_PER_COMMIT = 200
 
@@ -83,32 +82,21 @@ class Import:
                 self._commit()
 
     def _commit(self) -> None:
-        """Store what is waiting, and read on while the commit goes to disk.
-
-        Reading during the inserts too would gain nothing: it starves them of Python's global lock.
-        """
+        """Store what is waiting on another thread, and read on while SQLite works."""
         is_long = self._waiting_bytes > _BYTES_IN_BACKGROUND
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         self._wait()
-        inserted = Event()
         if is_long:  # On this thread, Ctrl-C can stop it.
-            self._store(waiting, inserted)
+            self._store(waiting)
         elif waiting:
-            self._storing = self._writer.submit(self._store, waiting, inserted)
-            self._storing.add_done_callback(lambda _: inserted.set())
-            inserted.wait()
+            self._storing = self._writer.submit(self._store, waiting)
 
     def _wait(self) -> None:
         if self._storing:
             self._storing.result()
 
-    def _store(self, waiting: list[tuple[Transfer, FileReport]], inserted: Event) -> None:
-        def work(repo: Repository[Sync]) -> list[ImportedSession | Exception]:
-            outcomes = [_merge(repo, transfer) for transfer, _ in waiting]
-            inserted.set()
-            return outcomes
-
-        outcomes = self._repo.atomic(work)
+    def _store(self, waiting: list[tuple[Transfer, FileReport]]) -> None:
+        outcomes = self._repo.atomic(lambda repo: [_merge(repo, each) for each, _ in waiting])
         for (transfer, report), outcome in zip(waiting, outcomes, strict=True):
             if isinstance(outcome, ImportedSession):
                 report.sessions.append(outcome)

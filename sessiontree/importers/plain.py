@@ -9,7 +9,7 @@ from typing import Any
 
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
-from sessiontree.importers.reading import ANY
+from sessiontree.importers.reading import ANY, parse
 from sessiontree.importers.tree import Tree
 from sessiontree.transfer import Transfer, encode_parsed
 
@@ -38,7 +38,8 @@ def _is_message(value: object) -> bool:
 
 
 def read(job: Job) -> Iterator[Transfer]:
-    values = job.reader.records(ANY) if job.reader.has_lines else job.reader.values()
+    reader = job.reader
+    values = reader.records(ANY) if reader.has_lines else (parse(v, ANY) for v in reader.values())
     first = next(values)
     values = chain([first], values)
     if _messages_of(first) is None:

@@ -20,7 +20,8 @@ MAX_RECORD_BYTES = 2 * MAX_BYTES  # Claude Code writes a tool's result twice on 
 ANY = msgspec.json.Decoder()
 
 _CHUNK_BYTES = 1 << 20
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"\s*", re.ASCII)
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _TOKEN = re.compile(r"[\w\\.+-]{0,12}")  # the start of a number, a keyword or an escape
 
 
@@ -97,9 +98,9 @@ class Reader:
             self.report.unknown[kind] += 1
             return None
 
-    def values(self) -> Iterator[Any]:
-        """The items of the array that the file holds, or else each value in it."""
-        self._file.seek(0)
+    def values(self) -> Iterator[bytes]:
+        """The text of each item of the array that the file holds, or else of each value in it."""
+        self._file.seek(len(codecs.BOM_UTF8) * self.head().startswith(codecs.BOM_UTF8))
         text = _Text(self)
         if text.take("["):
             while not text.take("]"):
@@ -166,13 +167,16 @@ def convert(value: Any, shape: type[T]) -> T:
 
 
 class _Text:
-    """A window on the file's text, which grows until it holds a whole value."""
+    """A window on the file's text, which grows until it holds a whole value.
+
+    `_text` has a character for each of the `_bytes`, so that a position holds for both.
+    """
 
     def __init__(self, reader: Reader) -> None:
         self.position = 0
         self._reader = reader
-        self._decode = codecs.getincrementaldecoder("utf-8-sig")().decode
-        self._text = ""
+        self._check = codecs.getincrementaldecoder("utf-8")().decode
+        self._bytes, self._text = b"", ""
         self._counted, self._line = 0, 1
 
     def peek(self) -> str:
@@ -186,12 +190,26 @@ class _Text:
         self.position += found
         return found
 
-    def value(self) -> Any:
+    def value(self) -> bytes:
         self.peek()
         self._move_line_to(self.position)
+        end = self._end_by_skipping() or self._end_by_parsing()
+        start, self.position = self.position, end
+        return self._bytes[start:end]
+
+    def _end_by_skipping(self) -> int | None:
+        """Eight times as quick as parsing, but msgspec tells the end in an error's text alone."""
+        try:
+            _SKIP.decode(memoryview(self._bytes)[self.position :])
+        except _FAST_ERRORS as error:
+            if found := _TRAILING.search(str(error)):
+                return self.position + int(found[1]) - 1
+        return None
+
+    def _end_by_parsing(self) -> int:
         while True:
             try:
-                value, end = _standard.raw_decode(self._text, self.position)
+                return _standard.raw_decode(self._text, self.position)[1]
             except RecursionError:
                 raise _too_deep() from None
             except _Syntax as error:
@@ -201,9 +219,6 @@ class _Text:
                     self.fail(error.msg, error.pos, CutShortError)
             except ValueError as error:
                 self.fail(str(error), self.position)
-            else:
-                self.position = end
-                return value
 
     def fail(self, reason: str, position: int, kind: type[Exception] = NotJsonError) -> NoReturn:
         self._move_line_to(position)
@@ -215,13 +230,14 @@ class _Text:
             raise _too_large("JSON value")
         data = self._reader._read(min(max(_CHUNK_BYTES, 3 * held), MAX_RECORD_BYTES + 1 - held))
         try:
-            more = self._decode(data, not data)
+            self._check(data, not data)
         except UnicodeDecodeError as error:
             self._line += data.count(b"\n", 0, error.start)
             self.fail(f"it is not UTF-8 ({error.reason})", len(self._text))
         if data:
             self._move_line_to(self.position)
-            self._text, self.position, self._counted = self._text[self.position :] + more, 0, 0
+            self._bytes = self._bytes[self.position :] + data
+            self._text, self.position, self._counted = self._bytes.decode("latin-1"), 0, 0
         return bool(data)
 
     def _move_line_to(self, position: int) -> None:
@@ -242,5 +258,6 @@ def _too_deep() -> LimitError:
 
 
 _FAST_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_SKIP = msgspec.json.Decoder(msgspec.Raw)
 _Syntax = json.JSONDecodeError
 _standard = json.JSONDecoder(parse_constant=_refuse_constant)

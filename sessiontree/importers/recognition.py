@@ -49,7 +49,8 @@ def _format(reader: Reader) -> ModuleType | None:
         and (found := _by_lines(reader))
     ):
         return found
-    return _first_match(islice(reader.values(), _RECORDS_LOOKED_AT), _VALUE_FORMATS)
+    values = (parse(text, ANY) for text in islice(reader.values(), _RECORDS_LOOKED_AT))
+    return _first_match(values, _VALUE_FORMATS)
 
 
 def _by_lines(reader: Reader) -> ModuleType | None:

@@ -196,4 +196,4 @@ def usage_of(*counts: int | None) -> Usage | None:
     """From the counts in the order of `Usage`. Tools write zeros where they know nothing."""
     if not any(counts):
         return None
-    return Usage(*[min(max(count or 0, 0), _LARGEST_COUNT) for count in counts])
+    return Usage(*[count if count and 0 < count < _LARGEST_COUNT else 0 for count in counts])

@@ -1,6 +1,7 @@
 """Taking in a session from elsewhere: what is missing is added, and nothing local is lost."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError, InvalidInputError
@@ -21,31 +22,52 @@ _STRETCH_BYTES = 2 << 20
 
 def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merged:
     known_id = sessions.find(db, "id", transfer.id) or sessions.find(db, "key", columns["key"])
-    session_id = known_id or sessions.create(db, transfer.id or ids.new_id(), columns)
-    head = Head(db, session_id, expire=False)
+    time = ids.optional_microseconds(transfer.updated_at, "updated_at")
+    if known_id:
+        return _update(Head(db, known_id, expire=False), transfer, columns, time)
+    return _create(db, transfer, columns, time)
+
+
+def _create(
+    db: Connection, transfer: Transfer, columns: sessions.Columns, time: int | None
+) -> Merged:
+    ends, rows = _store_entries(db, transfer)
+    place_of = partial(_place_of, db, ends)
+    leaf = place_of(transfer.leaf_id)
+    columns = columns | {"merged_leaf_id": leaf.entry_id}
+    if columns["forked_from"] and (origin_id := sessions.lookup(db, columns["forked_from"])):
+        columns["forked_from"] = origin_id
+        if transfer.hashed_ids and transfer.forked_at is None:
+            other = Head(db, origin_id, expire=False).leaf
+            columns["forked_at"] = paths.common_ancestor(db, leaf, other).entry_id
+    session_id = sessions.create(db, transfer.id or ids.new_id(), columns, leaf)
+    tips = {*map(place_of, (*ends, *transfer.tip_ids))} - {leaf, START}
+    if tips or transfer.labels or transfer.excluded_ids:
+        head = Head(db, session_id, expire=False)
+        head.keep(tips)
+        _mark(head, transfer, place_of, settled={})
+        head.save()
+    _date(db, session_id, time)
+    return Merged(session_id, True, len(rows), True)
+
+
+def _update(head: Head, transfer: Transfer, columns: sessions.Columns, time: int | None) -> Merged:
+    db, seen = head.db, head.spans()
     merged_leaf_id, our_time, title = db.one(
-        "SELECT merged_leaf_id, updated_us, title FROM sessions WHERE id = ?", (session_id,)
+        "SELECT merged_leaf_id, updated_us, title FROM sessions WHERE id = ?", (head.id,)
     )
-    their_time = ids.optional_microseconds(transfer.updated_at, "updated_at")
-    is_newer = their_time is not None and our_time < their_time <= ids.now()
-    seen = head.spans() if known_id else {}
+    is_newer = time is not None and our_time < time <= ids.now()
+    outgrowing = Outgrowing(head, seen)
+    ends, rows = _store_entries(db, transfer, outgrowing)
+    outgrowing.hand_over()
+
+    def place_of(entry_id: str | None) -> Point:
+        return _place_of(db, ends, outgrowing.latest(entry_id))
 
     def is_new(point: Point) -> bool:
         return point.seq > seen.get(point.run, 0)
 
-    outgrowing = Outgrowing(head, seen)
-    ends, fresh = _store_entries(db, transfer, is_new, outgrowing)
-    outgrowing.hand_over()
-
-    def place_of(entry_id: str | None) -> Point:
-        entry_id = outgrowing.latest(entry_id)
-        if entry_id in ends:
-            return ends[entry_id]
-        return START if entry_id is None else paths.require(db, entry_id)
-
-    leaf = place_of(transfer.leaf_id)
-    brought = [leaf, *map(place_of, (*ends, *transfer.tip_ids))]
-    merged_leaf_id = outgrowing.latest(merged_leaf_id)
+    leaf, merged_leaf_id = place_of(transfer.leaf_id), outgrowing.latest(merged_leaf_id)
     # The leaf follows the other side's, unless this side has gone its own way.
     if head.leaf.entry_id == merged_leaf_id and (head.leaf is not START or not seen):
         follows = is_new(leaf) or is_newer
@@ -53,28 +75,34 @@ def merge(db: Connection, transfer: Transfer, columns: sessions.Columns) -> Merg
         follows = is_new(leaf) and _continues(db, head.leaf, leaf, seen)
     if follows and leaf != head.leaf:
         head.move_to(leaf)
-        sessions.update(head, {"model": columns["model"]} if known_id and columns["model"] else {})
-    if tips := [end for end in brought if is_new(end) and end != head.leaf]:
+        sessions.update(head, {"model": columns["model"]} if columns["model"] else {})
+    brought = (leaf, *map(place_of, (*ends, *transfer.tip_ids)))
+    if tips := [point for point in brought if is_new(point) and point != head.leaf]:
         head.keep(tips)
     _mark(head, transfer, place_of, settled={} if is_newer else seen)
     if title is None and columns["title"]:
         sessions.update(head, {"title": columns["title"]})
 
-    changed = head.changed or not known_id
-    if changed:
+    if changed := head.changed:
+        sessions.update(head, {"merged_leaf_id": leaf.entry_id if follows else merged_leaf_id})
         head.save()
-        _set(head, "merged_leaf_id", leaf.entry_id if follows else merged_leaf_id)
-        if not known_id and columns["forked_from"]:
-            _link_to_origin(head, columns["forked_from"], transfer)
-        if their_time is not None:
-            # A time in the future would hold back the clock of every later write.
-            time = min(their_time, ids.now())
-            _set(head, "updated_us", max(time, our_time) if known_id else time)
-            changes.announce(db, session_id, "updated")
-    added = len(fresh)
+        _date(db, head.id, time, not_before=our_time)
+    added = len(rows)
     if outgrowing.remove():
-        added = db.value("SELECT count(*) FROM entries WHERE seq >= ?", (fresh.start,))
-    return Merged(session_id, not known_id, added, changed)
+        added = db.value("SELECT count(*) FROM entries WHERE seq >= ?", (rows.start,))
+    return Merged(head.id, False, added, changed)
+
+
+def _place_of(db: Connection, known: dict[str | None, Point], entry_id: str | None) -> Point:
+    return START if entry_id is None else known.get(entry_id) or paths.require(db, entry_id)
+
+
+def _date(db: Connection, session_id: str, time: int | None, not_before: int | None = None) -> None:
+    if time is not None:
+        time = min(time, ids.now())  # The future would hold back the clock of every later write.
+        time = time if not_before is None else max(time, not_before)
+        db.execute("UPDATE sessions SET updated_us = ? WHERE id = ?", (time, session_id))
+        changes.announce(db, session_id, "updated")
 
 
 def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int]) -> bool:
@@ -87,7 +115,7 @@ def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int])
 
 
 def _store_entries(
-    db: Connection, transfer: Transfer, is_new: Callable[[Point], bool], outgrowing: Outgrowing
+    db: Connection, transfer: Transfer, outgrowing: Outgrowing | None = None
 ) -> tuple[dict[str | None, Point], range]:
     """Return the end of each straight stretch of the entries, by id, and the rows that are new."""
     first_seq = last_seq = db.value(f"SELECT {entries.LAST_SEQ} FROM store")
@@ -99,8 +127,7 @@ def _store_entries(
         stored = _stored_start(db, stretch)
         for known, new in zip(stored, stretch, strict=False) if not transfer.hashed_ids else ():
             _require_same(entries.get(db, known.seq), new)
-        seen = len(stored) - sum(map(is_new, stored))
-        missing = outgrowing.match(stretch[seen:])[len(stored) - seen :]
+        missing = outgrowing.match(stretch, stored) if outgrowing else stretch[len(stored) :]
         point = stored[-1] if stored else point
         if missing:
             point, added = entries.insert(db, last_seq, point, missing)
@@ -178,15 +205,3 @@ def _mark(
     for entry_id in transfer.excluded_ids:
         if (point := open_place(entry_id)) and point.entry_id not in excluded:
             marks.set_excluded(head, point, True)
-
-
-def _link_to_origin(head: Head, origin: str, transfer: Transfer) -> None:
-    if origin_id := sessions.lookup(head.db, origin):
-        _set(head, "forked_from", origin_id)
-        if transfer.hashed_ids and transfer.forked_at is None:
-            other = Head(head.db, origin_id, expire=False).leaf
-            _set(head, "forked_at", paths.common_ancestor(head.db, head.leaf, other).entry_id)
-
-
-def _set(head: Head, column: str, value: object) -> None:
-    head.db.execute(f"UPDATE sessions SET {column} = ? WHERE id = ?", (value, head.id))

@@ -26,9 +26,10 @@ class Outgrowing:
     def latest(self, entry_id: str | None) -> str | None:
         return self._later.get(entry_id, entry_id)
 
-    def match(self, chain: list[NewEntry]) -> list[NewEntry]:
-        """Pair a chain that is new to the session, and return it with our redactions kept."""
-        for index, new in enumerate(chain if self._seen else ()):
+    def match(self, chain: list[NewEntry], stored: list[Point]) -> list[NewEntry]:
+        """Pair a chain whose start is `stored`, and return the rest with our redactions kept."""
+        first = sum(map(self._was_seen, stored))
+        for index, new in enumerate(chain[first:], first):
             if not (found := self._twin_below(new) or self._other_version(new)):
                 break
             twin, is_earlier = self._twins[new.entry_id] = found
@@ -38,7 +39,7 @@ class Outgrowing:
                 self._later[new.entry_id] = str(twin.entry_id)
             if (ours := entries.get(self._db, twin.seq)).details.redacted:
                 chain[index] = _redacted_like(ours, new)
-        return chain
+        return chain[len(stored) :]
 
     def hand_over(self) -> None:
         """Once the entries are stored, move the leaf and the marks to the later versions."""
