@@ -7,14 +7,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from sessiontree import erasure
 from sessiontree.errors import InvalidInputError, StoreError
 from sessiontree.model.values import seconds, whole_number
 from sessiontree.modes import Async, Sync, drive
 from sessiontree.repository import Repository
 from sessiontree.runners import AsyncRunner, Runner
-from sessiontree.storage import drafts, scrub, setup
-from sessiontree.storage.connection import Settings
+from sessiontree.storage import drafts, heartbeat, scrub, setup
+from sessiontree.storage.connection import Settings, retry
 from sessiontree.storage.database import Database
 
 
@@ -95,8 +97,10 @@ def _prepare(database: Database, options: Options) -> None:
 
 
 def _finish_interrupted_work(database: Database) -> None:
-    if database.read(lambda db: drafts.abandoned(db) or scrub.is_pending(db)):
+    is_due = database.read(lambda db: drafts.abandoned(db) or scrub.is_pending(db))
+    if is_due and not heartbeat.is_beating(database.settings.path):
         # Behind a lock that is held for long, leave it for later rather than keep a reader out.
-        database.maintain(lambda db: db.lock(min(db.settings.timeout, 1)))
+        briefly = replace(database.settings, timeout=min(database.settings.timeout, 1))
+        database.maintain(lambda db: retry(lambda: db.execute("BEGIN IMMEDIATE"), briefly))
         database.write(drafts.recover)
         drive(erasure.finish(Runner(database), wait=False))

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from sessiontree import errors
 from sessiontree.model.values import Value
+from sessiontree.storage import heartbeat
 from sessiontree.storage.cache import Cache
 from sessiontree.storage.streak import Streak
 
@@ -55,9 +56,9 @@ class Connection(sqlite3.Connection):
             return False
         return True
 
-    def lock(self, timeout: float) -> None:
+    def lock(self) -> None:
         """Begin a write transaction."""
-        retry(lambda: self.execute("BEGIN IMMEDIATE"), timeout)
+        retry(lambda: self.execute("BEGIN IMMEDIATE"), self.settings)
 
     def note_failure(self, error: BaseException) -> None:
         """A job that stops just anywhere can leave a half-read cursor in its traceback.
@@ -118,17 +119,17 @@ def pause(waited: float) -> None:
     time.sleep(_jitter.uniform(0.0005, 0.004 if waited < 1 else 0.01))
 
 
-def retry(action: Callable[[], T], timeout: float) -> T:
+def retry(action: Callable[[], T], settings: Settings) -> T:
     """Repeat `action` while it finds the file busy. SQLite does not wait for all of its locks."""
     start = time.monotonic()
     while True:
         try:
             return action()
         except (sqlite3.OperationalError, errors.LockTimeoutError) as error:
-            waited = time.monotonic() - start
-            if (isinstance(error, sqlite3.Error) and not is_busy(error)) or waited >= timeout:
+            is_lasting = isinstance(error, sqlite3.Error) and not is_busy(error)
+            if is_lasting or heartbeat.has_waited(settings.path, start, settings.timeout):
                 raise
-            pause(waited)
+            pause(time.monotonic() - start)
 
 
 def lock_timeout(settings: Settings) -> errors.LockTimeoutError:

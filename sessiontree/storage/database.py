@@ -18,7 +18,7 @@ from sessiontree.errors import (
     SessionTreeError,
     StoreError,
 )
-from sessiontree.storage import migrate, reader, verify
+from sessiontree.storage import heartbeat, migrate, reader, verify
 from sessiontree.storage.cache import Cache
 from sessiontree.storage.connection import (
     Connection,
@@ -104,10 +104,10 @@ class Database:
                         raise StoreError(_INTERRUPTED)
                     if not write.abandoned and self._commit_waiting(self._idle(self._writer)):
                         continue
-                    waited = time.monotonic() - write.queued_at
-                    if write.abandoned or waited >= self.settings.timeout:
+                    path, timeout = self.settings.path, self.settings.timeout
+                    if write.abandoned or heartbeat.has_waited(path, write.queued_at, timeout):
                         raise lock_timeout(self.settings)
-                    pause(waited)
+                    pause(time.monotonic() - write.queued_at)
             except Exception as error:
                 if not write.done:
                     write.fail(translate(error, self.settings))
@@ -175,7 +175,7 @@ class Database:
             db = self._idle(lane)
             try:
                 db.execute("BEGIN")
-                retry(lambda: migrate.refuse_if_newer(db), self.settings.timeout)
+                retry(lambda: migrate.refuse_if_newer(db), self.settings)
                 if lane is not self._reader:
                     db.reusable = False
                     db.set_patience(self.settings.timeout)  # A backup takes its own snapshot.
@@ -212,7 +212,7 @@ class Database:
                     break
                 self._run_in_batch(db, write)
             if not db.attempt("COMMIT"):  # With a rollback journal, readers hold it up.
-                retry(lambda: db.execute("COMMIT"), self.settings.timeout)
+                retry(lambda: db.execute("COMMIT"), self.settings)
             db.streak.committed_at = version
         except BaseException as error:
             db.note_failure(error)
@@ -257,7 +257,7 @@ class Database:
             raise ReadOnlyError(f"{path} cannot be written")  # SQLite would leave files behind.
         db = connect(self.settings, self.cache)
         try:
-            retry(lambda: prepare_to_write(db), self.settings.timeout)
+            retry(lambda: prepare_to_write(db), self.settings)
         except BaseException:
             db.close()
             raise

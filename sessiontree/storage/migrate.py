@@ -44,14 +44,14 @@ def upgrade(db: Connection) -> None:
     """Run what is pending in one transaction. The lock comes first, so only one process does."""
     db.execute("PRAGMA foreign_keys = OFF")  # Rebuilding a table must not cascade.
     try:
-        db.lock(db.settings.timeout)
+        db.lock()
         if stored_version(db) < SCHEMA_VERSION:
             _run_alembic(db)
             if db.one("PRAGMA foreign_key_check"):
                 raise StoreError(f"upgrading {db.settings.path} would break a foreign key")
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-        retry(lambda: db.execute("COMMIT"), db.settings.timeout)
+        retry(lambda: db.execute("COMMIT"), db.settings)
     finally:
         db.rollback()
         db.execute("PRAGMA foreign_keys = ON")

@@ -33,7 +33,7 @@ def connect_reader(settings: Settings, cache: Cache, *, recognised: bool) -> Con
         # The first read of the file, at which a full disk shows. Every commit empties a reader's
         # page cache, and filling a large one costs page faults; but sizing it parses the schema.
         first = "PRAGMA cache_size = -256" if db.reusable else "PRAGMA user_version"
-        retry(lambda: db.one(first), settings.timeout)
+        retry(lambda: db.one(first), settings)
     except sqlite3.Error as error:
         db.close()
         if is_full(error) and (unlocked := _connect_unlocked(settings, cache)):

@@ -1,13 +1,14 @@
 """Getting erased text off the disk, in steps that are safe to repeat after a crash.
 
-`secure_delete` is not enough. When SQLite rebalances a page it can leave a copy of a row in the
-page's unused middle, where deleting the row later does not reach. Only VACUUM removes those.
+`secure_delete` is not enough. When SQLite rebalances pages, `rebuildPage` in its btree.c packs a
+page's rows anew and does not clear where they were, so deleting a row later leaves that copy. No
+SQL tells which pages have such copies or clears a given page. Only VACUUM removes them.
 """
 
 import secrets
 import sqlite3
 
-from sessiontree.storage import search_index
+from sessiontree.storage import heartbeat, search_index
 from sessiontree.storage.connection import Connection, retry
 from sessiontree.storage.database import Database
 
@@ -40,16 +41,18 @@ def rewrite(database: Database) -> int:
     def merge_index(db: Connection) -> tuple[int, bool]:
         erasures, rewritten = db.one("SELECT erasures, rewritten FROM store")
         if rewritten < erasures:
-            purge_index(db)
+            with heartbeat.beating(db.settings.path):
+                purge_index(db)
         return erasures, rewritten < erasures
 
     def vacuum(db: Connection) -> None:
         if db.value("SELECT rewritten FROM store") < erasures:  # Another may have, meanwhile.
-            db.execute("VACUUM")
+            with heartbeat.beating(db.settings.path):
+                db.execute("VACUUM")
 
     erasures, needed = database.write(merge_index)
     if needed:
-        database.maintain(lambda db: retry(lambda: vacuum(db), db.settings.timeout))
+        database.maintain(lambda db: retry(lambda: vacuum(db), db.settings))
         _advance(database, "rewritten", erasures)
     return erasures
 

@@ -81,6 +81,6 @@ def _set_journal(database: Database, mode: str) -> None:
 
     # Leaving WAL mode needs the file to itself, so those who try must not wait connected.
     database.disconnect()
-    if retry(attempt, database.settings.timeout) != mode:
+    if retry(attempt, database.settings) != mode:
         path = database.settings.path
         raise StoreError(f"{path} cannot use a WAL: open it with journal='rollback'")

@@ -11,6 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from sessiontree.storage import heartbeat
 from sessiontree.storage.connection import WAL_BYTES, Connection, connect, prepare_to_write
 
 
@@ -45,7 +46,7 @@ class Wal:
         """Try to leave nothing in the WAL but the header page. Readers can prevent it."""
         db.execute("PRAGMA journal_size_limit = 0")
         try:
-            db.lock(db.settings.timeout)
+            db.lock()
             # The WAL starts over with the next commit, which is cut short only if it is this one.
             if not _checkpoint_and_unlock(db, patience) or not db.attempt("BEGIN IMMEDIATE"):
                 return False
@@ -76,7 +77,8 @@ def _checkpoint_and_unlock(writer: Connection, patience: float) -> bool:
             prepare_to_write(db)
             start, waited = time.monotonic(), 0.0
             while True:
-                busy, frames, copied = db.one("PRAGMA wal_checkpoint(PASSIVE)")
+                with heartbeat.beating(db.settings.path):  # A scrub's WAL is the whole file.
+                    busy, frames, copied = db.one("PRAGMA wal_checkpoint(PASSIVE)")
                 if not busy and frames == copied:
                     # Readers that began before now still hold the WAL, for about as long.
                     time.sleep(min(patience, 0.01 + 2 * waited))
