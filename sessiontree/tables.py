@@ -53,6 +53,16 @@ class SessionRow(Table, table=True):
     metadata_json: str
 
 
+class FacetRow(Table, table=True):
+    """A session has a tag, metadata value, agent or model, or is archived. It serves listings."""
+
+    __tablename__ = "facets"
+    __table_args__ = (Index("facets_by_hash", "facet"), {"sqlite_with_rowid": False})
+
+    session_id: str = Field(primary_key=True, foreign_key="sessions.id", ondelete="CASCADE")
+    facet: int = Field(primary_key=True)  # a CRC-32
+
+
 class RunRow(Table, table=True):
     """An unbranched chain of entries, numbered by the `seq` of its first."""
 

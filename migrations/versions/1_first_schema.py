@@ -74,6 +74,13 @@ def _create_sessions() -> None:
         _sparse_index("sessions_by_origin", "forked_from"),
     )
     op.create_table(
+        "facets",
+        _session_id(primary_key=True),
+        sa.Column("facet", sa.Integer, primary_key=True),
+        sa.Index("facets_by_hash", "facet"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "tips",
         _session_id(primary_key=True),
         sa.Column("run", sa.Integer, sa.ForeignKey("runs.run"), primary_key=True),

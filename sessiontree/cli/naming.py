@@ -34,9 +34,9 @@ def find_session(repo: Repository[Sync], name: str) -> Session[Sync]:
     with suppress(NotFoundError):
         return repo.get(name)
     lowered = name.lower()
-    found = repo.sessions(id_suffix=lowered, archived=None) if len(name) >= _PRINTED else []
-    found = found or [
-        info for info in repo.sessions(archived=None) if _fits(lowered, info.id, short(info.id))
+    alike = repo.sessions(id_contains=lowered, archived=None)
+    found = [info for info in alike if short(info.id) == lowered] or [
+        info for info in alike if _fits(lowered, info.id, short(info.id))
     ]
     candidates = {info.id: info.title or info.key or "" for info in found}
     return repo.get(_only(candidates, name, "session", "`sessiontree list` shows the sessions."))
@@ -45,7 +45,7 @@ def find_session(repo: Repository[Sync], name: str) -> Session[Sync]:
 def find_entry(session: Session[Sync], name: str) -> str:
     with suppress(NotFoundError):
         return session.entry(name).entry_id
-    nodes = session.outline()
+    nodes = session.outline(id_contains=name)
     forms = short_forms(node.entry_id for node in nodes)
     found = [node for node in nodes if forms[node.entry_id] == name] or [
         node for node in nodes if _fits(name, node.entry_id, forms[node.entry_id])

@@ -12,7 +12,7 @@ from sessiontree.model import ids
 from sessiontree.model.arguments import require, texts
 from sessiontree.model.records import SessionInfo
 from sessiontree.model.transfer import Merged, Transfer
-from sessiontree.model.values import clean_text, decode, encode, whole_number
+from sessiontree.model.values import clean_text, decode, whole_number
 from sessiontree.modes import Handle, M, operation
 from sessiontree.session import Session
 from sessiontree.storage import entries, merging, paths, sessions
@@ -88,7 +88,7 @@ class Catalogue(Handle[M]):
         metadata: Mapping[str, Any] | None = None,
         title: str | None = None,
         key_prefix: str | None = None,
-        id_suffix: str | None = None,
+        id_contains: str | None = None,
         agent: str | None = None,
         model: str | None = None,
         updated_before: datetime | None = None,
@@ -101,15 +101,14 @@ class Catalogue(Handle[M]):
         """
         count = None if limit is None else whole_number(limit, "limit")
         exact = {"archived": archived, "agent": agent, "model": model}
-        values = decode(sessions.to_columns(metadata=metadata or {})["metadata_json"])
         wanted = sessions.Filter(
             equal=sessions.to_columns(**{k: v for k, v in exact.items() if v is not None}),
             tags=decode(sessions.to_columns(tags=tags)["tags_json"]),
-            metadata={name: encode(value, name) for name, value in values.items()},
+            metadata=decode(sessions.to_columns(metadata=metadata or {})["metadata_json"]),
             updated_before=ids.optional_microseconds(updated_before, "updated_before"),
             updated_after=ids.optional_microseconds(updated_after, "updated_after"),
             **sessions.to_columns(
-                title=title, key_prefix=key_prefix, id_suffix=id_suffix, after=after
+                title=title, key_prefix=key_prefix, id_contains=id_contains, after=after
             ),
         )
         return await self._runner.read(lambda db: sessions.select(db, wanted, count))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sessiontree.entry import Entry
 from sessiontree.model.arguments import texts
 from sessiontree.model.records import Node, SessionInfo
-from sessiontree.model.values import Value, whole_number
+from sessiontree.model.values import Value, clean_text, whole_number
 from sessiontree.modes import M, operation
 from sessiontree.session.base import SessionBase
 from sessiontree.storage import entries, marks, navigation, paths, sessions, views
@@ -140,9 +140,10 @@ class TreeReads(SessionBase[M]):
         return await self._read(look)
 
     @operation
-    async def outline(self) -> list[Node]:
+    async def outline(self, *, id_contains: str = "") -> list[Node]:
         """Every entry that the session sees, parents first, without reading any body."""
-        return await self._read(navigation.outline)
+        part = clean_text(id_contains, "id_contains")
+        return await self._read(lambda head: navigation.outline(head, part))
 
     @operation
     async def labels(self) -> dict[str, str]:

@@ -9,6 +9,10 @@ from sessiontree.storage import entries, marks, paths
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import START, Point
 
+_NODE = "seq, entry_id, parent_entry_id, kind, role, created_us, message_id, skipped"
+_FEW = 100
+_IDS_PER_ROW = 20  # Reading an entry's row takes as long as passing this many in the index of ids.
+
 
 def leaves(head: Head) -> list[Entry]:
     tips = head.tips()
@@ -33,18 +37,29 @@ def with_message_id(head: Head, message_id: str) -> Entry | None:
     return entries.get(head.db, seq) if (seq := next(seen, None)) else None
 
 
-def outline(head: Head) -> list[Node]:
+def outline(head: Head, id_contains: str) -> list[Node]:
     db, labels, excluded = head.db, marks.labels(head), marks.excluded_ids(head)
-    path = {seq for (seq,) in paths.between(db, "e.seq", START, head.leaf)}
     rows: list[Any] = []
-    for span in head.spans().items():
-        rows += db.execute(
-            "SELECT seq, entry_id, parent_entry_id, kind, role, created_us, message_id, skipped"
-            " FROM entries WHERE run = ? AND +seq <= ?",
-            span,
-        )
+    if id_contains and (points := _few_from_the_index(head, id_contains)) is not None:
+        path = {point.seq for point in points if head.on_path(point)}
+        for point in filter(head.sees, points):
+            rows += db.execute(f"SELECT {_NODE} FROM entries WHERE seq = ?", (point.seq,))
+    else:
+        path = {seq for (seq,) in paths.between(db, "e.seq", START, head.leaf)}
+        sql = f"SELECT {_NODE} FROM entries WHERE run = ? AND +seq <= ? AND instr(entry_id, ?)"
+        for span in head.spans().items():
+            rows += db.execute(sql, (*span, id_contains))
     return [
         Node(id, parent, kind, role, to_datetime(time), labels.get(id), id in excluded, seq in path,
              message_id, skipped)
         for seq, id, parent, kind, role, time, message_id, skipped in sorted(rows)
     ]  # fmt: skip
+
+
+def _few_from_the_index(head: Head, text: str) -> list[Point] | None:
+    """The store's entries that have `text` in their id, unless the session is quicker to read."""
+    db = head.db
+    if head.leaf.position * _IDS_PER_ROW < (db.value("SELECT max(seq) FROM entries") or 0):
+        return None
+    seqs = db.column("SELECT seq FROM entries WHERE instr(entry_id, ?) LIMIT ?", (text, _FEW))
+    return [paths.at(db, seq) for seq in seqs] if len(seqs) < _FEW else None

@@ -10,7 +10,16 @@ from sessiontree.model.details import Details
 from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.records import Redaction
 from sessiontree.model.values import decode, encode
-from sessiontree.storage import changes, deletion, drafts, entries, paths, search_index, sessions
+from sessiontree.storage import (
+    changes,
+    deletion,
+    drafts,
+    entries,
+    facets,
+    paths,
+    search_index,
+    sessions,
+)
 from sessiontree.storage.connection import Connection
 
 
@@ -88,6 +97,7 @@ def _replace_in_sessions(db: Connection, redactor: redacting.Redactor) -> Iterat
                 f"UPDATE {table} SET {column} = ? WHERE {owner} = ? AND {column} = ?",
                 (new, session_id, old),
             )
+            facets.refresh(db, session_id)
             yield session_id
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from math import isqrt
 from typing import Any
 from uuid import UUID
 
@@ -12,13 +13,16 @@ from sessiontree.errors import ConflictError, DamagedError, InvalidInputError, S
 from sessiontree.model import ids
 from sessiontree.model.records import SessionInfo
 from sessiontree.model.values import Value, clean_text, decode, encode, encode_as, same_json
-from sessiontree.storage import marks, paths
+from sessiontree.storage import facets, marks, paths
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import NEXT_UPDATE, Head, has_expired
 from sessiontree.storage.paths import START, Point
 
 Columns = dict[str, Any]
+Condition = tuple[Any, ...]  # SQL, then its parameters
 
+_MOST_FACETS = 8  # that one listing narrows by
+_SORTING_COST = 4  # of a session, beside passing over it
 _INHERITED = ("title", "agent", "model", "tags_json", "metadata_json")
 _INFO = """
     SELECT s.id, key, title, CAST(tags_json AS BLOB), CAST(metadata_json AS BLOB), agent, model,
@@ -67,6 +71,7 @@ def create(db: Connection, session_id: str, columns: Columns, leaf: Point = STAR
     except sqlite3.IntegrityError as error:
         taken = "id" if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY else "key"
         raise _taken(taken, row.get(taken)) from error
+    facets.add(db, session_id, row)
     return session_id
 
 
@@ -89,6 +94,8 @@ def update(head: Head, columns: Columns) -> None:
         )
     except sqlite3.IntegrityError as error:
         raise _taken("key", columns.get("key")) from error
+    if not columns.keys().isdisjoint(facets.COLUMNS):
+        facets.refresh(head.db, head.id)
     head.changed = True
 
 
@@ -131,10 +138,10 @@ class Filter(Value, frozen=True):
 
     equal: Mapping[str, Any] = {}
     tags: tuple[str, ...] = ()
-    metadata: Mapping[str, bytes] = {}
+    metadata: Mapping[str, Any] = {}
     title: str | None = None
     key_prefix: str | None = None
-    id_suffix: str | None = None
+    id_contains: str | None = None
     updated_before: int | None = None
     updated_after: int | None = None
     after: str | None = None
@@ -142,41 +149,64 @@ class Filter(Value, frozen=True):
 
 def select(db: Connection, wanted: Filter, limit: int | None = None) -> list[SessionInfo]:
     """Most recently updated first."""
-    return list(islice(_matching(db, wanted), limit))
-
-
-def _matching(db: Connection, wanted: Filter) -> Iterator[SessionInfo]:
-    conditions: list[tuple[Any, ...]] = [("TRUE",)]
-    conditions += [(f"{name} = ?", value) for name, value in wanted.equal.items()]
-    if wanted.key_prefix is not None:
-        conditions.append(("key >= ? AND key < ? || x'ff'", wanted.key_prefix, wanted.key_prefix))
-    if wanted.id_suffix is not None:
-        conditions.append(("substr(s.id, 37 - ?) = ?", len(wanted.id_suffix), wanted.id_suffix))
-    if wanted.updated_before is not None:
-        conditions.append(("updated_us < ?", wanted.updated_before))
-    if wanted.updated_after is not None:
-        conditions.append(("updated_us > ?", wanted.updated_after))
-    if wanted.after is not None:
-        conditions.append(("(updated_us, s.id) < (?, ?)", *_parse(wanted.after)))
-    # SQLite's JSON functions stop at NUL, so SQL only narrows by text, and Python decides.
-    conditions += [("instr(tags_json, ?)", encode(tag, "tags").decode()) for tag in wanted.tags]
-    texts = [value.decode() for value in wanted.metadata.values() if value.startswith(b'"')]
-    conditions += [("instr(metadata_json, ?)", text) for text in texts]
+    conditions = [("TRUE",), *_conditions(wanted), *_indexed_conditions(db, wanted, limit)]
     where = " AND ".join(sql for sql, *_ in conditions)
     rows = db.execute(
         f"{_INFO} WHERE {where} ORDER BY updated_us DESC, s.id DESC",
         [value for _, *values in conditions for value in values],
     )
-    title = wanted.title and wanted.title.casefold()
-    for row in rows:
-        if title and title not in (row[2] or "").casefold():
-            continue
-        found = _to_info(db, row)
-        if set(wanted.tags) <= set(found.tags) and all(
-            name in found.metadata and same_json(encode(found.metadata[name], name), value)
-            for name, value in wanted.metadata.items()
-        ):
-            yield found
+    title = (wanted.title or "").casefold()
+    titled = (_to_info(db, row) for row in rows if title in (row[2] or "").casefold())
+    return list(islice((found for found in titled if _has_values(found, wanted)), limit))
+
+
+def _conditions(wanted: Filter) -> Iterator[Condition]:
+    yield from ((f"{name} = ?", value) for name, value in wanted.equal.items())
+    if wanted.title:  # SQL knows the case of ASCII only, so it lets all other titles by.
+        is_not_ascii = "length(title) != length(CAST(title AS BLOB))"
+        yield f"(instr(lower(title), ?) OR {is_not_ascii})", wanted.title.casefold()
+    if wanted.id_contains is not None:
+        yield "s.id IN (SELECT id FROM sessions WHERE instr(id, ?))", wanted.id_contains
+    if wanted.updated_before is not None:
+        yield "updated_us < ?", wanted.updated_before
+    if wanted.updated_after is not None:
+        yield "updated_us > ?", wanted.updated_after
+    if wanted.after is not None:
+        yield "(updated_us, s.id) < (?, ?)", *_parse(wanted.after)
+
+
+def _indexed_conditions(db: Connection, wanted: Filter, limit: int | None) -> Iterator[Condition]:
+    """Sort the sessions of the narrowest index, unless all are so wide that a page is soon found.
+
+    An index cannot be in the order of recency itself, as every append would have to write to it.
+    """
+    sources: list[Condition] = []
+    for facet in islice(facets.of(wanted.tags, wanted.metadata, wanted.equal), _MOST_FACETS):
+        yield "EXISTS (SELECT 1 FROM facets WHERE session_id = s.id AND facet = ?)", facet
+        sources.append(("SELECT session_id FROM facets WHERE facet = ?", facet))
+    if (prefix := wanted.key_prefix) is not None:
+        yield "+key >= ? AND +key < ? || x'ff'", prefix, prefix
+        sources.append(
+            ("SELECT id FROM sessions WHERE key >= ? AND key < ? || x'ff'", *[prefix] * 2)
+        )
+    if not sources:
+        return
+    total = db.value("SELECT max(rowid) FROM sessions") or 0
+    wide = total if limit is None else isqrt(total * min(limit, total) // _SORTING_COST)
+    size, (sql, *values) = min(
+        (db.value(f"SELECT count(*) FROM ({sql} LIMIT ?)", (*values, wide)), (sql, *values))
+        for sql, *values in sources
+    )
+    if size < wide:
+        yield f"s.id IN ({sql})", *values
+
+
+def _has_values(found: SessionInfo, wanted: Filter) -> bool:
+    return set(wanted.tags) <= set(found.tags) and all(
+        name in found.metadata
+        and same_json(encode(found.metadata[name], name), encode(value, name))
+        for name, value in wanted.metadata.items()
+    )
 
 
 def _to_info(db: Connection, row: Any) -> SessionInfo:

@@ -7,7 +7,7 @@ from sessiontree.entry import Entry
 from sessiontree.errors import DamagedError
 from sessiontree.model.records import Problem
 from sessiontree.model.state import BODY_TYPES, Compaction
-from sessiontree.storage import entries, paths, sessions
+from sessiontree.storage import entries, facets, paths, sessions
 from sessiontree.storage.connection import Connection, translate
 from sessiontree.storage.head import Head
 
@@ -96,7 +96,9 @@ def _pointers(db: Connection) -> Iterator[Problem]:
     for id in db.column("SELECT DISTINCT session_id FROM tips JOIN sessions ON id = session_id"):
         if id not in broken and Head(db, id, expire=False).inner_tips():
             yield Problem(f"session {id!r} has a branch that ends inside another", session_id=id)
-    sessions.select(db, sessions.Filter())
+    for info in sessions.select(db, sessions.Filter()):
+        if any(facets.differences(db, info.id)):
+            yield Problem(f"session {info.id!r} is filed under wrong facets", session_id=info.id)
 
 
 def _unseen(db: Connection) -> Iterator[Problem]:

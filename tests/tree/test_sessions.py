@@ -106,7 +106,7 @@ async def test_listing_filters(repo):
     assert await found(tags=["x", "y"]) == await found(title="café 100%") == ["p/a"]
     assert await found(metadata={"cwd": "/a"}) == ["p/a"]
     assert await found(metadata={"n": 1}, archived=None) == ["p/a"]
-    assert await found(agent="z") == await found(id_suffix=other.id[-8:]) == ["p/é"]
+    assert await found(agent="z") == await found(id_contains=other.id[-8:]) == ["p/é"]
     assert await found(archived=True) == await found(model="m", archived=None) == ["q"]
     moment = (await other.info()).updated_at
     assert await found(updated_before=moment) == ["p/a"]

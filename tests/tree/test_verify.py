@@ -19,6 +19,7 @@ from tests.support import said
         ("UPDATE runs SET parent_seq = 2 WHERE run = 4", "wrong run"),
         ("UPDATE sessions SET leaf_seq = 99", "leaf that is missing"),
         ("UPDATE sessions SET metadata_json = '{'", "is damaged"),
+        ("UPDATE sessions SET agent = 'other'", "wrong facets"),
         ("UPDATE tips SET seq = 1", "ends inside another"),
         ("DELETE FROM tips", "no session sees"),
         ("DELETE FROM sessions", "missing row of sessions"),
