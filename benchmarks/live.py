@@ -68,6 +68,8 @@ async def stalls(file):
         "render('anthropic')": lambda repo, session: session.render("anthropic"),
         "context().tokens": from_context(lambda context: context.tokens),
         "context().messages": from_context(lambda context: context.messages),
+        "context().items": from_context(lambda context: context.items),
+        "context().pending_calls": from_context(lambda context: context.pending_calls),
         "extend() by 1,000": lambda repo, session: session.extend(transcript, format=FORMAT),
         "replace()": lambda repo, session: session.replace(transcript, format=FORMAT),
         "compact()": lambda repo, session: session.compact(lambda _: "Summary.", keep_last=10),

@@ -1,8 +1,6 @@
 """What the model sees. Everything here is pure: entries go in, values come out."""
 
 from sessiontree.context.atoms import Repair
-from sessiontree.context.carry import next_compaction
-from sessiontree.context.clip import clip_text
 from sessiontree.context.compaction import Compacted
 from sessiontree.context.pairing import CallState
 from sessiontree.context.policy import CompactionPolicy, PrunePolicy
@@ -24,7 +22,5 @@ __all__ = [
     "PrunePolicy",
     "Pruned",
     "Repair",
-    "clip_text",
     "contexts_through",
-    "next_compaction",
 ]

@@ -1,24 +1,19 @@
 """Builds a compaction's body, which repeats all that is still in force from behind its window."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from sessiontree.context.items import is_system, origin_of
+from sessiontree.context.items import Item, is_system, origin_of
+from sessiontree.context.shape import may_be_blanked_reasoning
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
+from sessiontree.errors import DamagedError
+from sessiontree.model.message import Message
 from sessiontree.model.parts import Instructions
 from sessiontree.model.state import Compaction, Pin, Prune
-
-
-def next_compaction(path: Sequence[Entry], **fields: Any) -> Compaction:
-    """The body for a compaction appended to `path`, which holds every entry from the root on.
-
-    `fields` are those of `Compaction` that the path cannot tell: `summary`, `first_kept_id`,
-    `kept_ids`, `replacement`, `trigger` and the token counts.
-    """
-    return compaction_after(Window.of_path(path), **fields)
 
 
 def compaction_after(
@@ -33,16 +28,19 @@ def compaction_after(
     kept_from = next((e.seq for e in window.tail if e.entry_id == first_kept_id), None)
     systems: dict[object, str] = {}  # A repeated system message is carried once.
     instructions: dict[object, str] = {}
-    for item, message in zip(pairing.items, pairing.messages, strict=True):
-        is_behind = kept_from is None or item.seq < kept_from
-        if not (carry_system and is_behind and origin_of(item) == "entry"):
+    candidates = [*zip(pairing.items, pairing.messages, strict=True), *_readable(window.excluded)]
+    for item, message in candidates if carry_system else ():
+        if origin_of(item) != "entry" or (kept_from is not None and item.seq >= kept_from):
             continue
+        # One that is excluded may come back, but cannot stand for its repeats meanwhile.
+        apart = item.entry_id if item.entry_id in shape.excluded else None
+        texts = [part.text for part in message.parts if isinstance(part, Instructions)]
         if item.entry_id in shape.compaction.instruction_ids:
-            instructions[message.text] = item.entry_id
+            instructions[apart, message.text] = item.entry_id
         elif is_system(message):
-            systems[message.text or item.seq] = item.entry_id
-        elif texts := [part.text for part in message.parts if isinstance(part, Instructions)]:
-            instructions["\n".join(texts)] = item.entry_id
+            systems[apart, message.text or item.seq] = item.entry_id
+        elif texts:
+            instructions[apart, "\n".join(texts)] = item.entry_id
     kept = tuple(dict.fromkeys([*systems.values(), *kept_ids]))
     pins = _with_their_groups(window)
     return Compaction(
@@ -63,11 +61,37 @@ def group_ids(window: Window, entry_ids: Collection[str]) -> dict[str, tuple[str
     """For each of these entries that is in the window, the others that must stay with it."""
     items, found = window.pairing.items, {}
     for group in window.pairing.groups() if entry_ids else ():
-        members = [items[i].entry_id for i in group if origin_of(items[i]) == "entry"]
+        stored = [items[i] for i in group if origin_of(items[i]) == "entry"]
+        members = [entry_id for item in stored for entry_id in with_lost_reasoning(window, item)]
         for entry_id in members:
             if entry_id in entry_ids:
                 found[entry_id] = tuple(other for other in members if other != entry_id)
     return found
+
+
+def with_lost_reasoning(window: Window, item: Entry) -> list[str]:
+    """The item's id, after those of any excluded or blanked reasoning just before it.
+
+    That stays with the item, since a later window must know that it is missing.
+    """
+    entry_ids = [item.entry_id]
+    if isinstance(item, Item) and item.gap == "reasoning":
+        for entry in reversed((*window.shape.behind, *window.tail)):
+            if entry.seq < item.seq and entry.kind == "message":
+                is_excluded = entry.entry_id in window.shape.excluded
+                if is_excluded or may_be_blanked_reasoning(entry):
+                    entry_ids.append(entry.entry_id)
+                if not is_excluded:
+                    break
+    return entry_ids[::-1]
+
+
+def _readable(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Message]]:
+    """The messages among `entries`. Excluding is also the way to get past a damaged one."""
+    for entry in entries:
+        with suppress(DamagedError):
+            if entry.kind == "message":
+                yield entry, entry.message
 
 
 def _with_their_groups(window: Window) -> tuple[Pin, ...]:

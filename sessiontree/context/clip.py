@@ -7,24 +7,18 @@ from msgspec.structs import replace
 
 from sessiontree.context.items import is_system, showing
 from sessiontree.entry import Entry
-from sessiontree.model.arguments import require
 from sessiontree.model.details import ClipReport
 from sessiontree.model.parts import Part, Text, ToolResult
 from sessiontree.model.state import Clip
-from sessiontree.model.values import whole_number
 
 Strategy = Literal["head", "tail", "middle"]
 
 
-def clip_text(
-    text: str, limit: int, strategy: Strategy = "middle"
-) -> tuple[str, ClipReport | None]:
+def clip_text(text: str, limit: int, strategy: Strategy) -> tuple[str, ClipReport | None]:
     """At most `limit` UTF-8 bytes, which include a note of the cut where there is room for one."""
-    require(text, str, "text")
     data = text.encode(errors="replace")
-    if len(data) <= whole_number(limit, "limit"):
+    if len(data) <= limit:
         return text, None
-    Clip(strategy=strategy)  # Refuses an unknown one.
     room = limit - len(_note(len(data)))
     has_note = room >= limit // 2
     room = room if has_note else limit

@@ -12,11 +12,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from sessiontree.context.carry import compaction_after
+from sessiontree.context.carry import compaction_after, with_lost_reasoning
 from sessiontree.context.items import Item, is_system, origin_of
 from sessiontree.context.policy import CompactionPolicy, scaled
 from sessiontree.context.prune import Pruned
-from sessiontree.context.shape import may_be_blanked_reasoning, rotated
+from sessiontree.context.shape import rotated
 from sessiontree.context.summary import Steps, bullets, summary_steps
 from sessiontree.context.tokens import Estimator
 from sessiontree.context.window import Window
@@ -161,7 +161,9 @@ def cut_for_last(window: Window, count: int) -> int:
 
 def next_window(window: Window, cut: int, estimator: Estimator, **fields: Any) -> Compaction:
     """The body of a compaction that keeps the items from `cut` on."""
-    body = compaction_after(window, first_kept_id=_first_kept_id(window, cut), **fields)
+    kept = window.layout.items[cut:]
+    first_kept_id = with_lost_reasoning(window, kept[0])[0] if kept else None
+    body = compaction_after(window, first_kept_id=first_kept_id, **fields)
     after = tokens_of(preview(window, "compaction", body), estimator)
     return replace(body, tokens_before=tokens_of(window, estimator), tokens_after=after)
 
@@ -178,20 +180,6 @@ def awaits_the_user(window: Window) -> bool:
     pairing = window.pairing
     spoke_last = origin_of(pairing.items[-1]) == "entry" and pairing.messages[-1].role == "user"
     return not spoke_last and not pairing.open.is_mid_reply
-
-
-def _first_kept_id(window: Window, cut: int) -> str | None:
-    items = window.layout.items
-    if cut == len(items):
-        return None
-    first = items[cut]
-    if not (isinstance(first, Item) and first.gap == "reasoning"):
-        return first.entry_id
-    # The excluded or blanked reasoning stays in the window, which must know that it is missing.
-    if cut > window.layout.head and may_be_blanked_reasoning(items[cut - 1]):
-        return items[cut - 1].entry_id
-    after_seq = items[cut - 1].seq if cut > window.layout.head else -1
-    return next(e.entry_id for e in window.tail if e.seq > after_seq)
 
 
 def _same_material(before: Window, now: Window) -> bool:

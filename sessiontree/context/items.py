@@ -24,6 +24,7 @@ from sessiontree.model.parts import (
 
 Origin = Literal["entry", "summary", "facts", "replacement"]
 Media = Image | File | Attachment
+SYSTEM_ROLES = ("system", "developer")
 _HOLDING_JSON = frozenset({ToolCall, Opaque})
 
 
@@ -91,7 +92,7 @@ def has_part(parts: tuple[Part, ...], shapes: frozenset[type]) -> bool:
 
 
 def is_system(message: Message) -> bool:
-    return message.role in ("system", "developer")
+    return message.role in SYSTEM_ROLES
 
 
 def replace_media(message: Message, stand_in: Callable[[Media], Any]) -> Message:

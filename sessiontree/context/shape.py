@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from sessiontree.context.clip import clipped
-from sessiontree.context.items import is_system, marked, showing, without_output
+from sessiontree.context.items import SYSTEM_ROLES, is_system, marked, showing, without_output
 from sessiontree.context.memo import Entries
 from sessiontree.entry import Entry
 from sessiontree.model.details import says_redacted
-from sessiontree.model.message import Message
+from sessiontree.model.message import Message, Role
 from sessiontree.model.new_entry import NEUTRAL
 from sessiontree.model.parts import Instructions
 from sessiontree.model.state import Clip, Compaction, Fact, Facts, ModelInfo, Pin, Prune
@@ -21,7 +21,7 @@ Lookup = Callable[[Collection[str]], list[Entry]]
 
 # The kinds that change what has already been sent.
 REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune", "readmission"})
-SHAPING_KINDS = REWRITING_KINDS | {"model", "repair"}
+SHAPING_KINDS = REWRITING_KINDS | {"exclusions", "model", "repair"}
 UNKNOWN_TIME = sys.maxsize
 _NO_COMPACTION = Compaction(generation=0)
 
@@ -30,6 +30,15 @@ class Overtaken(Value, frozen=True):
     """The body of an "overtaken" entry: the next messages were asked for in an earlier context."""
 
     count: int = 1
+
+
+class Exclusions(Value, frozen=True):
+    """The body of an "exclusions" entry: the replies from here on were written without these.
+
+    Excluding holds for a whole session, so this is how a path knows what each reply has seen.
+    """
+
+    entry_ids: tuple[str, ...] = ()
 
 
 class Shape:
@@ -52,16 +61,28 @@ class Shape:
         self.pins = {pin.entry_id: pin for pin in self.compaction.pins}
         self.prunes = {i: (p, start_seq) for p in self.compaction.prunes for i in p.entry_ids}
         self._pinned_seq: dict[str, int] = {}
+        self.noted_exclusions: frozenset[str] = frozenset()
+        self.noted_seq: dict[str, int] = {}  # when each entry last joined or left those
         for entry in shaping:
             self._apply(entry, is_carried=entry.seq <= start_seq)
-        hidden = (e.kind in ("compaction", "facts") for e in shaping if e.entry_id in excluded)
-        if any(hidden) or any(map(_is_redacted, shaping)):
+        shown = (self.toggled_seq(e) for e in shaping if e.kind in ("compaction", "facts"))
+        self.changed_seq = max([self.changed_seq, *shown])
+        if any(map(_is_redacted, shaping)):
             self.changed_seq = UNKNOWN_TIME
+        self.pinned_ids = frozenset(
+            i for p in self.pins.values() for i in (p.entry_id, *p.group_ids)
+        )
         self.behind = self._fetch_behind(tail, lookup) if self.start else ()
 
     @property
-    def pinned_ids(self) -> frozenset[str]:
-        return frozenset(i for pin in self.pins.values() for i in (pin.entry_id, *pin.group_ids))
+    def is_plain(self) -> bool:
+        return not (self.excluded or self.noted_seq or self.prunes or self.clip)
+
+    def toggled_seq(self, entry: Entry) -> int:
+        """Since when the replies on the path have seen `entry` as it is now: excluded, or not."""
+        if (entry.entry_id in self.excluded) != (entry.entry_id in self.noted_exclusions):
+            return UNKNOWN_TIME
+        return self.noted_seq.get(entry.entry_id, -1)
 
     def _apply(self, entry: Entry, *, is_carried: bool) -> None:
         if entry.kind == "prune":
@@ -73,6 +94,10 @@ class Shape:
             self.model = entry.body_as(ModelInfo)
         elif entry.kind == "readmission" and not is_carried:
             self.changed_seq = entry.seq
+        elif entry.kind == "exclusions" and not is_carried:
+            noted = frozenset(entry.body_as(Exclusions).entry_ids)
+            self.noted_seq.update(dict.fromkeys(noted ^ self.noted_exclusions, entry.seq))
+            self.noted_exclusions = noted
         elif entry.kind == "clip" and not is_carried:
             clip = entry.body_as(Clip)
             self.clip, self.changed_seq = None if clip == Clip() else clip, entry.seq
@@ -136,11 +161,10 @@ class Layout(msgspec.Struct):
 
     def place(self, entries: Sequence[Entry]) -> list[Entry]:
         """The items for the next entries. This moves the layout on, but leaves its `items`."""
-        shape = self.shape
-        messages = [entry for entry in entries if entry.kind == "message"]
-        untouched = not (shape.excluded or shape.prunes or shape.clip) and self.stale_before < 0
-        if untouched and not any(_is_redacted(e) for e in messages if e.details_json):
-            return messages
+        if self.shape.is_plain and self.stale_before < 0 and not self.overtaken:
+            special = [e for e in entries if e.kind != "message" or e.details_json]
+            if not any(e.kind == "overtaken" or _is_redacted(e) for e in special):
+                return [e for e in entries if e.kind == "message"] if special else [*entries]
         return [item for entry in entries if (item := self._item(entry))]
 
     def _item(self, entry: Entry) -> Entry | None:
@@ -151,8 +175,8 @@ class Layout(msgspec.Struct):
         if self.overtaken:
             self.overtaken -= 1
             self.stale_before = max(self.stale_before, entry.seq + 1)
+        self.stale_before = max(self.stale_before, self.shape.toggled_seq(entry))
         if entry.entry_id in self.shape.excluded:
-            self.stale_before = UNKNOWN_TIME
             may_be_reasoning = b'"reasoning"' in entry.body or _is_redacted(entry)
             self.gap = "reasoning" if may_be_reasoning else self.gap or "message"
             return None
@@ -169,6 +193,17 @@ class Layout(msgspec.Struct):
                 self.stale_before = UNKNOWN_TIME
         gap, self.gap = self.gap, "reasoning" if may_be_blanked_reasoning(entry) else None
         return marked(entry, stale=True, gap=gap) if entry.seq < self.stale_before else entry
+
+
+def is_shown_as_stored(end: Sequence[Entry], role: Role | None, excluded: frozenset[str]) -> bool:
+    """Whether the messages that end a path also end its window, unchanged, if it has no clip.
+
+    `role` is that of the first. Nothing else that lies before a message changes how it is shown.
+    """
+    may_move_up = role in SYSTEM_ROLES
+    return not may_move_up and not any(
+        e.kind in REWRITING_KINDS or e.entry_id in excluded for e in end
+    )
 
 
 def may_be_blanked_reasoning(entry: Entry) -> bool:

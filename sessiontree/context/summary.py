@@ -88,7 +88,7 @@ def _within(text: str, tokens: int, estimator: Estimator) -> str:
     shown, size = text, len(text.encode())
     while (count := estimator.text(shown)) > tokens and size:
         size = min(size - 1, size * tokens // count)
-        shown = clip_text(text, size)[0]
+        shown = clip_text(text, size, "middle")[0]
     return shown
 
 

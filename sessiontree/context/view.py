@@ -1,6 +1,6 @@
 """The public face of a window."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +12,7 @@ from sessiontree.context.items import Origin, origin_of, own_copy, own_part
 from sessiontree.context.memo import Entries
 from sessiontree.context.pairing import CallState
 from sessiontree.context.render import Resolver, as_stored, render, resolved, sequenced
+from sessiontree.context.shape import Shape
 from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Estimator
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
@@ -41,8 +42,9 @@ class ContextItem(Value, frozen=True):
 class Context:
     """What the model sees at one point of a session. It never changes."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, on_render: Callable[[], None] = lambda: None) -> None:
         self._window = window
+        self._on_render = on_render
 
     @classmethod
     def of_path(cls, path: Sequence[Entry], excluded: Collection[str] = ()) -> "Context":
@@ -69,6 +71,7 @@ class Context:
                 request["input"] = change(request["input"])
             return request
 
+        self._on_render()
         request, clip = build(window.items), window.shape.clip
         if clip is None or clip.max_request_bytes is None:
             return request
@@ -89,7 +92,7 @@ class Context:
     def clipped(self, clip: Clip) -> "Context":
         """This context under other caps than the session's."""
         require(clip, Clip, "clip")
-        return Context(self._window.clipped(clip))
+        return Context(self._window.clipped(clip), self._on_render)
 
     def repairs(self, format: str | None = None) -> list[Repair]:
         """What `render(format)` changes, or with no format, what any render must.
@@ -120,17 +123,8 @@ class Context:
         """Each message with its entry and what was done to it."""
         window, shape = self._window, self._window.shape
         sizes = window.tally(DEFAULT_ESTIMATOR).sizes
-        start, pinned = shape.start.seq if shape.start else -1, shape.pinned_ids
         return [
-            ContextItem(
-                message,
-                item.entry_id,
-                origin_of(item),
-                size,
-                kept=item.seq < start,
-                pinned=item.entry_id in pinned,
-                pruned=item.entry_id in shape.prunes,
-            )
+            described(item, message, size, shape)
             for item, message, size in zip(window.items, self.messages, sizes, strict=True)
         ]
 
@@ -138,13 +132,6 @@ class Context:
     def entries(self) -> list[Entry]:
         """The stored messages that are in the context, as they are stored."""
         return stored_entries(self._window, self._window.items)
-
-    @property
-    def excluded_ids(self) -> list[str]:
-        """The entries that would be in the context, were they not excluded."""
-        shape = self._window.shape
-        candidates = (*shape.behind, *self._window.tail) if shape.excluded else ()
-        return [entry.entry_id for entry in candidates if entry.entry_id in shape.excluded]
 
     @property
     def clips(self) -> list[ClipReport]:
@@ -208,6 +195,18 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<Context generation {self.generation}, {len(self._window.items)} messages>"
+
+
+def described(item: Entry, message: Message, tokens: int, shape: Shape) -> ContextItem:
+    return ContextItem(
+        message,
+        item.entry_id,
+        origin_of(item),
+        tokens,
+        kept=shape.start is not None and item.seq < shape.start.seq,
+        pinned=item.entry_id in shape.pinned_ids,
+        pruned=item.entry_id in shape.prunes,
+    )
 
 
 def stored_entries(window: Window, items: Sequence[Entry]) -> list[Entry]:

@@ -8,11 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from sessiontree.context.atoms import Repair
-from sessiontree.context.items import origin_of
 from sessiontree.context.rewinding import Rewindable, UndoLog, rewind
 from sessiontree.context.shape import SHAPING_KINDS, Layout, Shape
 from sessiontree.context.tokens import DEFAULT_ESTIMATOR, Tally
-from sessiontree.context.view import ContextItem
+from sessiontree.context.view import ContextItem, described
 from sessiontree.entry import Entry
 from sessiontree.model.state import Clip, Compaction, ModelInfo
 
@@ -66,7 +65,6 @@ class _State(msgspec.Struct):
     tally: Tally
     sequencer: Rewindable
     model: ModelInfo | None
-    pinned_ids: frozenset[str]
     has_begun: bool  # Until the conversation has, a system message still belongs to the head.
     provisional: Sequence[Repair] = ()  # needed only if the path ends here
 
@@ -146,20 +144,12 @@ class _Walk:
         layout, tally = Layout.of(shape, tail), Tally(DEFAULT_ESTIMATOR)
         has_begun = not layout.head or layout.head < len(layout.items)
         sequencer = Rewindable(self.log)
-        return _State(start, layout, tally, sequencer, shape.model, shape.pinned_ids, has_begun)
+        return _State(start, layout, tally, sequencer, shape.model, has_begun)
 
     def _counted(self, state: _State, item: Entry) -> ContextItem:
-        shape, message = state.layout.shape, item.message
+        message = item.message
         state.tally.add(item, message)
-        return ContextItem(
-            message,
-            item.entry_id,
-            origin_of(item),
-            state.tally.sizes.pop(),
-            kept=bool(shape.start and item.seq < shape.start.seq),
-            pinned=item.entry_id in state.pinned_ids,
-            pruned=item.entry_id in shape.prunes,
-        )
+        return described(item, message, state.tally.sizes.pop(), state.layout.shape)
 
     def _lookup(self, ids: Collection[str]) -> list[Entry]:
         path = self.path

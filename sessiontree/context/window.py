@@ -75,6 +75,13 @@ class Window:
         variant = "all" if self.items is self.layout.items else "capped"
         return messages_of(self.items, self.memos, variant)
 
+    @cached_property
+    def excluded(self) -> Entries:
+        """The entries that would be in the window, were they not excluded."""
+        shape = self.shape
+        candidates = (*shape.behind, *self.tail) if shape.excluded else ()
+        return tuple(entry for entry in candidates if entry.entry_id in shape.excluded)
+
     def tally(self, estimator: Estimator) -> Tally:
         return tally(self.items, self.messages, estimator, self.memos)
 

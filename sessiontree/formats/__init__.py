@@ -23,6 +23,8 @@ from sessiontree.model.message import Message, Role
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
 from sessiontree.model.values import clean_text, decode, encode
 
+__all__ = ["read"]
+
 READERS: dict[str, Callable[[Json], Message]] = {
     NEUTRAL: neutral.read,
     openai_chat.FORMAT: openai_chat.read,

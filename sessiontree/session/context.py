@@ -33,7 +33,7 @@ from sessiontree.session.base import SessionBase
 from sessiontree.session.inputs import from_message
 from sessiontree.session.shaping import current_window, install, option, prune_now, reshape
 from sessiontree.session.steps import Expected, Step
-from sessiontree.storage import edits, entries, paths, usage, views
+from sessiontree.storage import edits, entries, paths, replies, usage, views
 from sessiontree.storage.head import Head
 
 Summarizer = Callable[[str], str | Awaitable[str]]
@@ -73,18 +73,24 @@ class ContextOperations(SessionBase[M]):
         """What the model sees now, or saw as of the entry `at`."""
 
         def look(head: Head) -> Context:
-            window = views.window(head, head.leaf_or(at))
+            leaf = head.leaf_or(at)
+            window = views.window(head, leaf)
             if not self._runner.blocking:  # What every format needs is done off the event loop.
                 with suppress(DamagedError):  # It is raised when the entry is used.
                     window.memos.decode_ahead(window.items)
-            return Context(window)
+            return Context(window, replies.recorder(head, leaf, window))
 
         return await self._read(look)
 
     @operation
     async def render(self, format: str) -> dict[str, Any]:
         """`context().render(format)`, with all of the work done off the event loop."""
-        return await self._read(lambda head: Context(current_window(head)).render(format))
+
+        def look(head: Head) -> dict[str, Any]:
+            window = current_window(head)
+            return Context(window, replies.recorder(head, head.leaf, window)).render(format)
+
+        return await self._read(look)
 
     @operation
     async def windows(self) -> list[WindowInfo]:
@@ -224,6 +230,7 @@ class ContextOperations(SessionBase[M]):
             response = head.db.cache.get((head.id, "response"), head.erasures)
             holds = response and (response.model, response.revision) == (model, head.revision)
             window = current_window(head)
+            replies.recorder(head, head.leaf, window)()
             if not holds or (new := input_after(window, response.seq)) is None:
                 return Context(window).render(openai_responses.FORMAT)
             return {"previous_response_id": response.id, "input": new}

@@ -5,6 +5,8 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
+_MOST_SESSIONS, _MOST_REQUESTS = 10_000, 8
+
 
 class Cache:
     """Each call names the store's count of erasures, so nothing erased is ever served."""
@@ -14,6 +16,7 @@ class Cache:
         self._weight = 0
         self._erasures = 0
         self._items: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._requests: dict[str, list[Any]] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, erasures: int) -> Any:
@@ -34,6 +37,19 @@ class Cache:
                 self._weight += weight
             while self._weight > self._budget:
                 self._weight -= self._items.popitem(last=False)[1][1]
+
+    def add_request(self, session_id: str, request: object) -> None:
+        """Requests are small and hold no text, so the budget and erasures leave them alone."""
+        with self._lock:
+            others = [other for other in self._requests.pop(session_id, ()) if other != request]
+            self._requests[session_id] = [*others, request][-_MOST_REQUESTS:]
+            if len(self._requests) > _MOST_SESSIONS:
+                del self._requests[next(iter(self._requests))]
+
+    def requests(self, session_id: str) -> list[Any]:
+        """The session's latest requests, oldest first."""
+        with self._lock:
+            return self._requests.get(session_id, [])
 
     def clear(self) -> None:
         with self._lock:

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from sessiontree.context.shape import is_shown_as_stored
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
 from sessiontree.errors import DamagedError
@@ -72,21 +73,13 @@ def window(head: Head, leaf: Point) -> Window:
 
 
 def recent(head: Head, count: int) -> list[Entry]:
-    """The window's last `count` items.
-
-    Only a later entry, an exclusion or a clip changes how a message is shown. Where there is none,
-    the end of the path is the answer, and the window need not be read.
-    """
+    """The window's last `count` items, without reading the window where that can be spared."""
     db, leaf = head.db, head.leaf
     if count < leaf.position:
-        tail = entries.between(db, paths.prefix(db, leaf, leaf.position - count), leaf)
-        if (
-            all(entry.kind in ("message", "custom") for entry in tail)
-            and entries.role(db, tail[0].seq) not in ("system", "developer")  # Those may move up.
-            and marks.excluded_ids(head).isdisjoint(entry.entry_id for entry in tail)
-            and _was_never_clipped(head)
-        ):
-            return [entry for entry in tail if entry.kind == "message"]
+        end = entries.between(db, paths.prefix(db, leaf, leaf.position - count), leaf)
+        role, excluded = entries.role(db, end[0].seq), marks.excluded_ids(head)
+        if is_shown_as_stored(end, role, excluded) and _was_never_clipped(head):
+            return [entry for entry in end if entry.kind == "message"]
     return list(window(head, leaf).items[-count:])
 
 

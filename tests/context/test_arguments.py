@@ -1,7 +1,6 @@
 import pytest
 
 from sessiontree import CompactionPolicy, Context, Estimator, PrunePolicy
-from sessiontree.context import clip_text
 from sessiontree.errors import InvalidInputError
 
 EMPTY = Context.of_path([])
@@ -19,9 +18,6 @@ WRONG = [
     ("estimator", lambda: EMPTY.count_tokens(len)),
     ("resolve", lambda: EMPTY.render("anthropic", resolve={"a": "b"})),
     ("item_ids", lambda: EMPTY.render("openai-responses", item_ids=["omit"])),
-    ("text", lambda: clip_text(b"text", 2)),
-    ("limit", lambda: clip_text("text", -1)),
-    ("strategy", lambda: clip_text("text", 2, "both")),
 ]
 
 

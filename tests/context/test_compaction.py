@@ -4,11 +4,10 @@ import asyncio
 
 import pytest
 
-from sessiontree import Clip, CompactionPolicy, Context, Message, ToolCall, open_sync
-from sessiontree.context import next_compaction
+from sessiontree import Clip, CompactionPolicy, Message, ToolCall, open_sync
 from sessiontree.errors import ConflictError, InvalidInputError, StalePlanError, SummaryError
 from sessiontree.model.parts import Instructions
-from tests.context.paths import FORMATS, path_of, sent
+from tests.context.paths import sent
 
 
 def chat(count, start=1):
@@ -293,16 +292,6 @@ async def test_shaping_writes_can_share_a_transaction(session):
         tx.keep_last(1)
         tx.set_summary("S")
     assert await texts(session) == ["S", "m4"]
-
-
-def test_an_importer_gets_a_complete_body_for_its_own_compaction():
-    path = path_of(Message.system("rules"), *chat(4))
-    for generation, kept in ((1, path[3]), (2, path[4])):
-        body = next_compaction(path, summary="S", first_kept_id=kept.entry_id)
-        assert body.generation == generation
-        path.state("compaction", body)
-    assert [message.text for message in Context.of_path(path).messages] == ["rules", "S", "m4"]
-    assert all(sent(path.context(), format) for format in FORMATS)
 
 
 @pytest.mark.parametrize(

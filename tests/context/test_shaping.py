@@ -6,7 +6,7 @@ from hashlib import sha256
 import pytest
 
 from sessiontree import Clip, CompactionPolicy, Image, Message, PrunePolicy, ToolCall, open_sync
-from sessiontree.context import clip_text
+from sessiontree.context.clip import clip_text
 from sessiontree.errors import InvalidInputError, LimitError
 from tests.context.histories import PNG
 from tests.context.paths import FORMATS, path_of, sent
@@ -125,7 +125,6 @@ async def test_an_excluded_message_reaches_neither_the_model_nor_the_summariser(
     stored = await session.extend([Message.user("SECRET"), *tool_turn("a", "ok")])
     await session.exclude(stored[0].entry_id)
     context = await session.context()
-    assert context.excluded_ids == [stored[0].entry_id]
     assert not any("SECRET" in str(context.render(format)) for format in FORMATS)
     assert "SECRET" not in (await session.compact(lambda prompt: prompt, keep_last=1)).summary
 
@@ -139,7 +138,7 @@ def test_clipping_keeps_within_the_cap_and_splits_no_character(strategy):
         assert "\ufffd" not in shown
     assert shown.startswith("é😀") == (strategy != "tail")
     assert shown.endswith("漢\n") == (strategy != "head")
-    assert clip_text(text, 400) == (text, None)
+    assert clip_text(text, 400, strategy) == (text, None)
 
 
 def test_a_clipped_result_is_reported_after_a_reopen_and_stays_whole_in_history(path):
