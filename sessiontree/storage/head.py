@@ -31,17 +31,17 @@ class Head:
     erasures: int
     has_drafts: bool
     leaf: Point
+    _appended_seq: int | None = None  # of the entry last appended, which nothing follows in its run
 
     def __init__(self, db: Connection, session_id: str, *, expire: bool = True) -> None:
         self.db, self.id, self.changed = db, session_id, False
         self._changes = db.total_changes  # This follows the count for as long as only appends do.
-        self._appended_seq: int | None = None  # Nothing can follow that entry in its run yet.
         self._expired_leaf: Point | None = None
-        state = db.writing and db.streak.recall(session_id, self._changes)
-        if state and not has_expired(db, state[0]):
-            _, self.revision, self.forked_from, self.erasures, self.has_drafts, self.leaf = state
-            self._last_seq, self._appended_seq = db.streak.last_seq, self.leaf.seq
-            self._saved_run = self.leaf.run
+        known = db.writing and db.streak.recall(session_id, self._changes)
+        if known and not has_expired(db, known[0]):
+            _, self.revision, self.forked_from, self.erasures, self.has_drafts = known[:5]
+            self.leaf, self._appended_seq = known[5:]
+            self._last_seq, self._saved_run = db.streak.last_seq, self.leaf.run
         else:
             self._load(expire)
 
@@ -63,9 +63,8 @@ class Head:
         db.execute(_SAVE, (now, leaf.seq or None, self.revision, self.id))
         if leaf.run != self._saved_run:  # Apart, because setting it rewrites an index page.
             db.execute("UPDATE sessions SET leaf_run = ? WHERE id = ?", (leaf.run or None, self.id))
-        elif leaf.seq == self._appended_seq and db.total_changes == self._changes + 1:
-            state = now, self.revision, self.forked_from, self.erasures, self.has_drafts, leaf
-            db.streak.remember(self.id, state, self._last_seq, self._changes + 1)
+        elif db.total_changes == self._changes + 1:
+            self._remember(now)
         self.changed, self._saved_run = False, leaf.run
 
     def context_replaced(self) -> None:
@@ -193,8 +192,17 @@ class Head:
         self._last_seq = row[5]
         self.leaf = Point(*row[7:]) if row[7] else paths.at(db, row[6])
         self._saved_run = self.leaf.run
+        if db.writing:
+            self._remember(updated_us)
         if expire and has_expired(db, updated_us):
             self._expired_leaf, self.leaf = self.leaf, START
+
+    def _remember(self, updated_us: int) -> None:
+        known = (
+            updated_us, self.revision, self.forked_from, self.erasures, self.has_drafts,
+            self.leaf, self._appended_seq,
+        )  # fmt: skip
+        self.db.streak.remember(self.id, known, self._last_seq, self.db.total_changes)
 
     def _passed(self) -> dict[int, int]:
         """For each run, the last `seq` that is the leaf or leads on to another of its runs."""

@@ -24,13 +24,13 @@ class Streak:
         return data_version == known
 
     def recall(self, session_id: str, changes: int) -> Any:
-        """The state of a session as its last append left it, or None if that may not hold."""
+        """The state of a session as it was last read or saved, or None if that may not hold."""
         if changes != self._changes:
             self.end()
         return self._states.get(session_id)
 
     def remember(self, session_id: str, state: Any, last_seq: int, changes: int) -> None:
-        """Call when all that was written since `recall` is an append to this session."""
+        """Call only if all that was written since `recall` is this session's row and entries."""
         if len(self._states) > _MOST_SESSIONS:
             self.end()
         self._states[session_id] = state
