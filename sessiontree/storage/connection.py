@@ -98,6 +98,7 @@ def prepare_to_write(db: Connection) -> None:
         "secure_delete = ON",
         "wal_autocheckpoint = 0",  # An automatic checkpoint can lose commits: see `wal`.
         f"journal_size_limit = {WAL_BYTES}",
+        "cache_size = -16384",  # A transaction that outgrows it writes its pages more than once.
     ):
         db.execute(f"PRAGMA {pragma}")
 
