@@ -1,8 +1,10 @@
 """A session and its forks, read as one tree."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from sessiontree import Entry, Message, Repository, Session, SessionInfo, Sync
+from sessiontree.errors import EntryNotFoundError
 
 
 class Place(NamedTuple):
@@ -58,7 +60,7 @@ class Family:
 
     def _add(self, repo: Repository[Sync], session: Session[Sync]) -> None:
         member, info = len(self.members), session.info()
-        for entry in self._new_entries(repo, session):
+        for entry in self._new_entries(repo, session, info):
             parent = self._own_place(entry.parent_entry_id, member)
             self.index[entry.entry_id] = len(self.places)
             self.places.append(Place(entry, parent, member))
@@ -67,11 +69,17 @@ class Family:
         leaf = self._own_place(info.leaf_id, member)
         self.members.append(Member(info, leaf, session.exclusions()))
 
-    def _new_entries(self, repo: Repository[Sync], session: Session[Sync]) -> list[Entry]:
+    def _new_entries(
+        self, repo: Repository[Sync], session: Session[Sync], info: SessionInfo
+    ) -> list[Entry]:
         if not self.members:
             return repo.entries(node.entry_id for node in session.outline())
-        # A fork is read from its tips up, so that it costs nothing for what it shares.
+        # A fork costs nothing for what it shares: its path is read in one go, then its tips.
         found: dict[str, Entry] = {}
+        if info.leaf_id and info.forked_at and info.forked_at in self.index:
+            with suppress(EntryNotFoundError):  # The fork has deleted that branch.
+                own = session.diff(info.forked_at, info.leaf_id).right
+                found = {e.entry_id: e for e in own if e.entry_id not in self.index}
         for tip in session.leaves():
             entry_id: str | None = tip.entry_id
             while entry_id and entry_id not in self.index and entry_id not in found:

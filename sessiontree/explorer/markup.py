@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
-from itertools import groupby
 from typing import Any
+from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -16,7 +16,10 @@ _LONGEST_MARKDOWN = 100_000
 _LONGEST_CODE = 20_000
 _LONGEST_CODE_LINE = 500  # Some lexers take quadratic time over one line.
 _ONE_PLAIN_LINE = re.compile(r"[A-Za-z][A-Za-z0-9 ,.?!:;'()/-]*(?<! )")
-_DEEP_NESTING = re.compile(r"(?:> ?|[-*+] |!?\[){40}")  # The parser is slow on it, or drops it.
+# The parser is slow on it, or drops it. Starting with a set of characters makes the search quick.
+_DEEP_NESTING = re.compile(r"[-*+>\[] ?(?:> ?|[-*+] |!?\[){39}")
+# The options leave these with nothing to do, yet each would be called again and again.
+_IDLE_RULES = ("html_block", "html_inline", "linkify", "replacements", "smartquotes")
 _LINK_SCHEMES = ("https://", "http://", "mailto:")
 
 # The first match wins. The classes are those of style/prose.css.
@@ -63,7 +66,9 @@ def _has_padded_table(markdown: str) -> bool:
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
     parser.validateLink = _is_web_link  # type: ignore[method-assign]
+    parser.normalizeLink = _escaped_link  # type: ignore[method-assign]
     parser.disable("reference")  # A definition is invisible, and each use would repeat its URL.
+    parser.disable(_IDLE_RULES)
     parser.add_render_rule("image", _image_as_link)
     for rule in ("th_open", "td_open"):
         parser.add_render_rule(rule, _aligned_cell)
@@ -72,6 +77,11 @@ def _parser() -> MarkdownIt:
 
 def _is_web_link(url: str) -> bool:
     return url.lower().startswith(_LINK_SCHEMES)
+
+
+def _escaped_link(url: str) -> str:
+    """The parser's own way takes the address apart, which the browser does anyway."""
+    return quote(url, safe="%/:?#[]@!$&'()*+,;=")
 
 
 def _image_as_link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -94,11 +104,13 @@ def _highlighted(code: str, language: str, _: str) -> str:
         return ""
     if max(map(len, code.split("\n"))) > _LONGEST_CODE_LINE:
         return ""
-    spans = []
-    for colour, run in groupby(_lexer(name).get_tokens(code), lambda pair: _colour(pair[0])):
-        text = escape("".join([text for _, text in run]), quote=False)
-        spans.append(f"<span class={colour}>{text}</span>" if colour else text)
-    return "".join(spans)
+    html, current = [], ""
+    for kind, text in _lexer(name).get_tokens(code):
+        if (colour := _colour(kind)) != current:
+            html.append("</span>" * bool(current) + (colour and f"<span class={colour}>"))
+            current = colour
+        html.append(text if text.isalnum() else escape(text, quote=False))
+    return "".join(html) + "</span>" * bool(current)
 
 
 @cache
@@ -112,5 +124,5 @@ def _lexer(name: str) -> Lexer:
 
 
 @cache
-def _colour(kind: Any) -> str | None:
-    return next((colour for family, colour in _COLOURS if kind in family), None)
+def _colour(kind: Any) -> str:
+    return next((colour for family, colour in _COLOURS if kind in family), "")
