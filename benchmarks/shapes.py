@@ -3,14 +3,18 @@
 Each function fills a repository and returns the session to measure.
 """
 
-from sessiontree import Image, Message
+from functools import partial
+
+from sessiontree import Image, Message, Usage
 
 BATCH = 5000
 
 
 def say(number):
-    role = Message.assistant if number % 2 else Message.user
-    return role(f"Message {number}, which is about as long as a short line of a chat is.")
+    text = f"Message {number}, which is about as long as a short line of a chat is."
+    if number % 10 == 9:
+        return Message.assistant(text, usage=Usage(input=100, output=20))
+    return Message.assistant(text) if number % 2 else Message.user(text)
 
 
 def fill(session, count):
@@ -57,9 +61,15 @@ def forks(repo, size):
 
 def sessions(repo, size):
     """1 session per 10 entries"""
-    for _ in range(0, size - 500, BATCH):
-        count = min(BATCH, size - 500) // 10
-        repo.atomic(lambda inner, count=count: [fill(inner.create(), 10) for _ in range(count)])
+
+    def create(inner, numbers):
+        for n in numbers:
+            fields = {"tags": [f"group-{n // 10}"], "metadata": {"user": n // 10}}
+            fill(inner.create(title=f"Session number {n}.", **fields), 10)
+
+    numbers = range((size - 500) // 10)
+    for start in numbers[::BATCH]:
+        repo.atomic(partial(create, numbers=numbers[start : start + BATCH]))
     return fill(repo.create(), 500)
 
 
