@@ -1,6 +1,5 @@
 """Finishing an erasure: the part after its commit, which gets the old bytes off the disk."""
 
-import time
 from functools import partial
 
 from sessiontree.errors import ScrubPendingError, StoreError
@@ -22,12 +21,13 @@ async def finish(runner: Runner, *, wait: bool = True) -> int:
     size = scrub.bytes_on_disk(database)
     try:
         erasures = await runner.offload(partial(scrub.rewrite, database))
-        deadline = time.monotonic() + min(database.settings.timeout, _LONGEST_WAIT) * wait
-        patience = 0.0
+        # Only the waits for readers count: an attempt can also wait out another's erasure.
+        left, patience = min(database.settings.timeout, _LONGEST_WAIT) * wait, 0.0
         while not await runner.offload(partial(scrub.clear_wal, database, erasures, patience)):
-            if time.monotonic() >= deadline:
+            if left <= 0:
                 raise StoreError("a reader is still using the old pages")
             patience = min(2 * patience + 0.005, 0.5)
+            left -= 2 * patience  # It is slept here, and then in the attempt.
             await runner.sleep(patience)
     except StoreError as error:
         raise ScrubPendingError(

@@ -74,6 +74,8 @@ class Redactor:
         self._is_short = len(secret) < _SHORTEST_TELLING_SECRET
         self.clue: str = max(re.findall("[A-Za-z0-9]*", secret), key=len)
         """A piece that no escaping changes, by which SQL can find the candidates."""
+        self.plain_clue: str = max(re.split(r'["\\/\x00-\x1f]', secret), key=len)
+        """A longer piece, for JSON that has no \\u escape."""
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MARK, text)

@@ -26,6 +26,7 @@ from sessiontree.modes import Handle, M, operation
 from sessiontree.storage import (
     backup,
     deletion,
+    heartbeat,
     redaction,
     reports,
     search,
@@ -72,7 +73,9 @@ class Upkeep(Handle[M]):
                 return None
             return search.search(db, search.Query(text, session_id, role, *times, limit))
 
-        can_index = not (self._runner.nested or self._runner.database.settings.read_only)
+        settings = self._runner.database.settings
+        is_locked = self._runner.nested or heartbeat.is_beating(settings.path)
+        can_index = not (is_locked or settings.read_only)
         hits = await self._runner.read(partial(job, must_be_current=can_index))
         if hits is None:
             # What the index lacks is searched all the same, only more slowly.
@@ -163,7 +166,11 @@ class Upkeep(Handle[M]):
         return await self._read_apart(lambda db: user_query.run(db, statement))
 
     async def _erase(self, job: Job[T], scrub: bool) -> T:
-        result = await self._runner.write(job)
+        def however_long(db: Connection) -> T:
+            with heartbeat.beating(db.settings.path):
+                return job(db)
+
+        result = await self._runner.write(however_long)
         if scrub:
             await erasure.finish(self._runner)
         return result

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable
 
-from sessiontree.storage import changes, entries, marks, paths, search_index
+from sessiontree.storage import changes, entries, heartbeat, marks, paths, search_index
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import Point
@@ -35,7 +35,8 @@ def delete_branch(head: Head, point: Point) -> int:
     head.save()
     record_erasure(db)
     head.erasures += 1
-    return collect(db, [tip.run for tip in doomed])
+    with heartbeat.beating(db.settings.path):
+        return collect(db, [tip.run for tip in doomed])
 
 
 def record_erasure(db: Connection) -> None:

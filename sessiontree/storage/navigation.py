@@ -23,7 +23,9 @@ def leaves(head: Head) -> list[Entry]:
 
 def children(head: Head, point: Point) -> list[Entry]:
     if point is START:
-        seqs = sorted({tip.root for tip in [head.leaf, *head.tips()]} - {0})
+        sql = "SELECT DISTINCT root FROM tips JOIN entries USING (seq) WHERE session_id = ?"
+        others = [] if head.is_expired else head.db.column(sql, (head.id,))
+        seqs = sorted({head.leaf.root, *others} - {0})
     else:
         seqs = [child.seq for child in paths.children(head.db, point) if head.sees(child)]
     return [entries.get(head.db, seq) for seq in seqs]

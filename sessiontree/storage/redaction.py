@@ -22,6 +22,12 @@ from sessiontree.storage import (
 )
 from sessiontree.storage.connection import Connection
 
+_CANDIDATES = r"""
+    SELECT seq FROM entries
+    WHERE instr(body, :clue) AND (instr(body, :plain) OR instr(body, '\u'))
+    OR instr(details, :clue) AND (instr(details, :plain) OR instr(details, '\u'))
+    OR instr(body, 'text/')"""  # An attached text file may hold the secret in base64.
+
 
 def blank_entry(db: Connection, entry_id: str) -> Redaction:
     point = paths.require(db, entry_id)
@@ -55,11 +61,7 @@ def replace_text(db: Connection, text: str) -> Redaction:
             )
         ],
     )
-    for seq in db.column(  # An attached text file may hold the secret in base64.
-        "SELECT seq FROM entries"
-        " WHERE instr(body, :clue) OR instr(details, :clue) OR instr(body, 'text/')",
-        {"clue": redactor.clue},
-    ):
+    for seq in db.column(_CANDIDATES, {"clue": redactor.clue, "plain": redactor.plain_clue}):
         entry, point = entries.get(db, seq), paths.at(db, seq)
         if new := redactor.entry(entry, entries.role(db, seq)):
             _rewrite(db, entry, new)

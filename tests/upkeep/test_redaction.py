@@ -152,6 +152,16 @@ def test_an_attached_text_file_is_redacted_inside(sync_repo, sync_session):
     assert b64decode(sync_session.leaf().message.parts[0].data) == b"KEY=[redacted]\n"
 
 
+@pytest.mark.parametrize("secret", ["k=1 é'x", 'a"b/c\n', "密码"])
+def test_text_is_found_however_an_import_escaped_it(sync_repo, secret):
+    escaped = "".join(c if c.isascii() and c.isalnum() else f"\\u{ord(c):04X}" for c in secret)
+    for number, spelling in enumerate((escaped, json.dumps(secret, ensure_ascii=False)[1:-1])):
+        new = NewEntry("custom", "sessiontree", f'"<{spelling}>"'.encode(), entry_id=str(number))
+        sync_repo.merge(Transfer(entries=[new], leaf_id=new.entry_id))
+    sync_repo.redact(text=secret)
+    assert [entry.data for entry in sync_repo.entries(["0", "1"])] == ["<[redacted]>"] * 2
+
+
 def test_redacting_twice_changes_nothing(sync_repo, sync_session):
     sync_session.append(Message.user("act now"))
     sync_repo.redact(text="act")

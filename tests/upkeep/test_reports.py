@@ -1,6 +1,7 @@
 """Backups, statistics, usage and users' own queries."""
 
 import os
+import random
 import threading
 from datetime import UTC, datetime
 
@@ -101,6 +102,21 @@ def test_usage_is_summed_by_model_day_and_session(sync_repo, forked):
     assert inputs("session") == dict(zip(forked, (210, 3010), strict=True))
     small = sync_repo.usage()[1]
     assert (small.replies, small.usage) == (2, Usage(3010, 2, cache_read=4))
+
+
+def test_usage_by_session_is_what_each_session_reports(sync_repo):
+    rng, sessions = random.Random(0), [sync_repo.create()]
+    for tokens in range(1, 300):
+        session = rng.choice(sessions)
+        session.append(Message.assistant("a", usage=Usage(tokens, 1)))
+        if rng.random() < 0.2:
+            session.truncate(rng.randrange(1, 20))
+        if rng.random() < 0.1:
+            sessions.append(session.fork(at=rng.choice(session.outline()).entry_id))
+    sync_repo.create().append(Message.user("no usage"))
+    rows = sync_repo.usage("session")
+    assert {r.key: r.usage for r in rows} == {s.id: s.usage(all_branches=True) for s in sessions}
+    assert all(row.replies == row.usage.output for row in rows)
 
 
 def test_usage_outlives_a_redaction(sync_repo, forked):

@@ -44,7 +44,13 @@ def erase_slowly(path, slow_sql):
 
 @pytest.mark.parametrize(
     ("journal", "slow_sql"),
-    [("wal", "optimize"), ("wal", "VACUUM"), ("wal", "wal_checkpoint"), ("rollback", "VACUUM")],
+    [
+        ("wal", "DELETE FROM entries"),
+        ("wal", "optimize"),
+        ("wal", "VACUUM"),
+        ("wal", "wal_checkpoint"),
+        ("rollback", "VACUUM"),
+    ],
 )
 def test_others_wait_out_a_live_erasure(path, journal, slow_sql):
     with sessiontree.open_sync(path, journal=journal, timeout=TIMEOUT) as repo:
