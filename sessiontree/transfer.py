@@ -8,10 +8,10 @@ import msgspec
 from sessiontree import formats
 from sessiontree.errors import InvalidInputError
 from sessiontree.model import state
-from sessiontree.model.ids import to_datetime, to_microseconds
+from sessiontree.model.ids import to_microseconds
 from sessiontree.model.message import Role
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
-from sessiontree.model.parts import Content, Opaque, Part
+from sessiontree.model.parts import Opaque, Part
 from sessiontree.model.records import Node
 from sessiontree.model.state import Compaction, Inline, Prune
 from sessiontree.model.transfer import Merged, Transfer, hashed_id
@@ -22,7 +22,6 @@ __all__ = [
     "MAX_DEPTH",
     "NEUTRAL",
     "Compaction",
-    "Content",
     "Inline",
     "Merged",
     "NewEntry",
@@ -36,7 +35,6 @@ __all__ = [
     "clean_text",
     "encode_parsed",
     "hashed_id",
-    "to_datetime",
     "to_microseconds",
 ]
 

@@ -17,7 +17,7 @@ from msgspec.structs import astuple
 
 from sessiontree import Details, Entry, Message, Session, Sync, Usage, formats
 from sessiontree.errors import InvalidMessageError
-from sessiontree.formats.claude_code import FORMAT, reply_id
+from sessiontree.formats.claude_code import CLEARED, FORMAT, Boundary, reply_id
 from sessiontree.formats.sdk import anthropic_usage
 from sessiontree.formats.writers import write_anthropic
 from sessiontree.transfer import NEUTRAL, NewEntry, Prune, Role, Transfer
@@ -154,16 +154,16 @@ def _is_boundary(line: Line) -> bool:
     return line.get("subtype") == "compact_boundary"
 
 
-def _preserved(boundary: Line) -> Line:
-    metadata = _object_at(boundary, "compactMetadata")
-    return _object_at(metadata, "preservedMessages") or _object_at(metadata, "preservedSegment")
+def _about(boundary: Line, key: str = "compactMetadata") -> Boundary:
+    try:
+        return msgspec.convert(boundary.get(key), Boundary)
+    except msgspec.ValidationError:
+        return Boundary()  # A line is stored whatever it holds.
 
 
 def _kept_uuids(boundary: Line) -> list[str]:
-    """The lines that outlive a compaction, or the first and the last of them."""
-    kept = _preserved(boundary)
-    uuids = kept.get("uuids") or [kept.get("headUuid"), kept.get("tailUuid")]
-    return [uuid for uuid in uuids if isinstance(uuid, str)] if isinstance(uuids, list) else []
+    kept = _about(boundary).preserved
+    return kept.uuids or [uuid for uuid in (kept.head_uuid, kept.tail_uuid) if uuid]
 
 
 def _start_window(session: Session[Sync], line: Line, summary: str) -> None:
@@ -173,7 +173,7 @@ def _start_window(session: Session[Sync], line: Line, summary: str) -> None:
     seqs = [entry.seq for entry in session.find(_kept_uuids(boundary)).values()]
     in_context = session.context().entries if seqs else []
     kept = [entry for entry in in_context if min(seqs) <= entry.seq <= max(seqs)]
-    if kept and _preserved(boundary).get("anchorUuid") != line.get("uuid"):
+    if kept and _about(boundary).preserved.anchor_uuid != line.get("uuid"):
         session.start_window(kept, summary=summary)  # The kept lines precede the summary.
     else:
         count = sum(entry.seq >= kept[0].seq for entry in in_context) if kept else 0
@@ -181,14 +181,14 @@ def _start_window(session: Session[Sync], line: Line, summary: str) -> None:
 
 
 def _clear_results(session: Session[Sync], line: Line, leaf: Entry) -> None:
-    call_ids = _object_at(line, "microcompactMetadata").get("compactedToolIds")
+    call_ids = _about(line, "microcompactMetadata").compacted_tool_ids
     cleared = tuple(
         entry.entry_id
-        for entry in (session.context().entries if isinstance(call_ids, list) else ())
-        if any(result.call_id in (call_ids or ()) for result in entry.message.tool_results)
+        for entry in (session.context().entries if call_ids else ())
+        if any(result.call_id in call_ids for result in entry.message.tool_results)
     )
     if cleared:
-        body = msgspec.json.encode(Prune(cleared, "[Old tool result content cleared]"))
+        body = msgspec.json.encode(Prune(cleared, CLEARED))
         new_id = f"{leaf.entry_id}:prune"
         new = NewEntry("prune", NEUTRAL, body, entry_id=new_id, parent_entry_id=leaf.entry_id)
         session.repository.merge(Transfer(id=session.id, entries=[new], leaf_id=new_id))
@@ -207,12 +207,10 @@ def _details(session: Session[Sync], line: Line, counts: bool) -> Details:
 
 def _new_usage(session: Session[Sync], line: Line) -> Usage | None:
     """Each line of a reply has its usage so far. Take off what an earlier batch has recorded."""
-    if not (reported := _object_at(line["message"], "usage")):
-        return None
     try:
-        total = msgspec.convert(msgspec.to_builtins(anthropic_usage(reported)), Usage)
-    except (TypeError, AttributeError, msgspec.ValidationError):
-        return None  # A line is stored whatever it holds.
+        total = anthropic_usage(line["message"].get("usage"))
+    except InvalidMessageError:
+        return None
     recorded, reply = Usage(), reply_id(line)
     for entry in reversed(session.history(limit=_REPLY_SPAN) if reply else []):
         if usage := entry.details.usage:
@@ -237,8 +235,3 @@ def _stand_in(entry: Entry, message_id: str | None) -> Line | None:
     if role == "assistant" and isinstance(content, str):
         content = [{"type": "text", "text": content}]
     return {"type": role, "uuid": uuid, "message": {"role": role, "content": content}}
-
-
-def _object_at(data: Line, key: str) -> Line:
-    value = data.get(key)
-    return value if isinstance(value, dict) else {}

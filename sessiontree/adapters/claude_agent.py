@@ -10,6 +10,7 @@ from sessiontree import Repository, Session, SessionInfo, Sync
 from sessiontree.adapters import _claude_log as log
 from sessiontree.adapters._shared import needs_extra, require_async, session_or_none
 from sessiontree.errors import InvalidInputError
+from sessiontree.formats.claude_code import SUMMARY
 
 with needs_extra("claude-agent"):
     from claude_agent_sdk import (
@@ -21,8 +22,6 @@ with needs_extra("claude-agent"):
         SessionSummaryEntry,
         fold_session_summary,
     )
-
-_SUMMARY = "claude-agent:summary"  # a key of the session's metadata
 
 
 def tree_key(key: SessionKey | SessionListSubkeysKey) -> str:
@@ -118,7 +117,7 @@ def _stamp(info: SessionInfo) -> str:
 
 
 def _summary(repo: Repository[Sync], info: SessionInfo, key: SessionKey) -> SessionSummaryEntry:
-    stored = info.metadata.get(_SUMMARY, {})
+    stored = info.metadata.get(SUMMARY, {})
     if info.leaf_id and stored.get("stamp") == _stamp(info):  # An expired one has no leaf.
         data = stored["data"]
     else:
@@ -134,4 +133,4 @@ def _describe(session: Session[Sync], summary: SessionSummaryEntry, new: list[lo
         named = line.get("customTitle") or (None if title else line.get("aiTitle"))
         title = named if isinstance(named, str) else title
     stored = {"stamp": _stamp(info), "data": summary["data"]}
-    session.update(title=title, metadata=info.metadata | {_SUMMARY: stored})
+    session.update(title=title, metadata=info.metadata | {SUMMARY: stored})

@@ -10,10 +10,10 @@ import sessiontree
 from sessiontree import Entry, Message
 from sessiontree.explorer import markup
 from sessiontree.explorer.page import Node, Part
+from sessiontree.formats.fields import IMAGE_TYPES
 
 UNTITLED = "Untitled session"
 
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _HEADLINES = {
     "clip": "Caps set",
     "custom": "Custom entry",
@@ -97,8 +97,8 @@ class Content:
             case sessiontree.Attachment():
                 size = None if part.size is None else f"{part.size:,} bytes"
                 return self._file(part.name or "Attachment", part.mime_type, size, part.reference)
-            case object(text=str(instructions)):
-                return Part("data", name="Instructions", text=instructions)
+            case sessiontree.Instructions():
+                return Part("data", name="Instructions", text=part.text)
         kind = part.data.get("type") if isinstance(part.data, dict) else None
         name = kind if isinstance(kind, str) else f"{part.format} block"
         if self._shared:
@@ -117,7 +117,7 @@ class Content:
         return Part(kind, text=text) if html is None else Part(kind, html=html)
 
     def _media(self, part: sessiontree.Image | sessiontree.File) -> Part:
-        if part.data and part.mime_type in _IMAGE_TYPES:
+        if part.data and part.mime_type in IMAGE_TYPES:
             url = f"data:{part.mime_type};base64,{part.data}"
             index = self._images.setdefault(url, len(self._images))
             return Part("image", name=part.name, image=index)

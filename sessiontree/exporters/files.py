@@ -13,33 +13,25 @@ Destination = str | os.PathLike[str] | IO[bytes]
 
 
 @contextmanager
-def private_file(path: str | os.PathLike[str], *, store: Path | None = None) -> Iterator[IO[bytes]]:
-    """Write `path` with mode 0600. If the block raises, what was there before stays.
+def writing_to(file: Destination, store: Path | None) -> Iterator[IO[bytes]]:
+    """A path is written with mode 0600. If the block raises, what was there before stays.
 
     `store` is the open store's path, which is refused as a target.
     """
-    if is_part_of_store(path, store):
-        raise InvalidInputError(f"{path} is the store itself: name another file", field="file")
+    if not isinstance(file, (str, os.PathLike)):
+        yield file
+        return
+    if is_part_of_store(file, store):
+        raise InvalidInputError(f"{file} is the store itself: name another file", field="file")
+    path = Path(file)
     try:
-        if Path(path).exists() and not Path(path).is_file():  # A pipe or device is not replaced.
-            with Path(path).open("wb") as file:
-                yield file
-        else:
-            with _replacing(Path(os.path.realpath(path))) as file:
-                yield file
+        is_special = path.exists() and not path.is_file()  # A pipe or device is not replaced.
+        with path.open("wb") if is_special else _replacing(Path(os.path.realpath(path))) as opened:
+            yield opened
     except BrokenPipeError:
         raise
     except OSError as error:
         raise StoreError(f"{path} cannot be written: {error.strerror or error}") from error
-
-
-@contextmanager
-def writing_to(file: Destination, store: Path | None) -> Iterator[IO[bytes]]:
-    if isinstance(file, (str, os.PathLike)):
-        with private_file(file, store=store) as opened:
-            yield opened
-    else:
-        yield file
 
 
 def is_part_of_store(path: str | os.PathLike[str], store: Path | None) -> bool:

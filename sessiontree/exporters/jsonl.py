@@ -10,7 +10,7 @@ import msgspec
 from sessiontree import Entry, Repository, Session, SessionInfo, Sync
 from sessiontree.errors import ConflictError
 from sessiontree.exporters import records
-from sessiontree.transfer import Node
+from sessiontree.results import Node
 
 Named = Session[Any] | SessionInfo | str | UUID
 

@@ -12,13 +12,14 @@ from sessiontree import (
     Entry,
     File,
     Image,
+    Opaque,
     Reasoning,
     SessionInfo,
     ToolCall,
     ToolResult,
 )
 from sessiontree.exporters.titles import title_of
-from sessiontree.transfer import Compaction, Opaque, Part
+from sessiontree.transfer import Compaction, Part
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#!|~$@]|:(?=//)|(?<=www)\.")

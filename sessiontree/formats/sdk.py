@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from sessiontree.formats import anthropic, openai_chat, openai_responses
 from sessiontree.formats.fields import Json, malformed
 from sessiontree.model.details import Details, Usage
@@ -90,14 +92,27 @@ def _openai_usage(usage: Json, sent: str, received: str) -> Usage:
     )
 
 
-def anthropic_usage(usage: Json) -> Usage:
-    """Anthropic counts cached tokens apart from `input_tokens`."""
-    cache_read = usage.get("cache_read_input_tokens") or 0
-    cache_write = usage.get("cache_creation_input_tokens") or 0
-    return Usage(
-        input=(usage.get("input_tokens") or 0) + cache_read + cache_write,
-        output=usage.get("output_tokens") or 0,
-        reasoning=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
-        cache_read=cache_read,
-        cache_write=cache_write,
-    )
+class _Thinking(msgspec.Struct, gc=False):
+    thinking_tokens: int | None = None
+
+
+class AnthropicTokens(msgspec.Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    output_tokens_details: _Thinking | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+    def counts(self) -> tuple[int, ...]:
+        """In the order of `Usage`. Anthropic counts cached tokens apart from `input_tokens`."""
+        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        thinking = self.output_tokens_details.thinking_tokens if self.output_tokens_details else 0
+        sent = (self.input_tokens or 0) + read + written
+        return sent, self.output_tokens or 0, thinking or 0, read, written
+
+
+def anthropic_usage(usage: object) -> Usage:
+    try:
+        return Usage(*msgspec.convert(usage, AnthropicTokens).counts())
+    except msgspec.ValidationError as error:
+        raise malformed("message.usage", "counts of tokens", usage) from error

@@ -10,12 +10,22 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessiontree import Attachment, Details, Image, Message, Reasoning, Text, ToolCall, ToolResult
+from sessiontree import (
+    Attachment,
+    Details,
+    Image,
+    Message,
+    Opaque,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
 from sessiontree.importers.reading import parse
 from sessiontree.importers.tree import START, Tree, time_of
-from sessiontree.transfer import NEUTRAL, Content, Opaque, Part, Transfer, encode_parsed
+from sessiontree.transfer import NEUTRAL, Part, Transfer, encode_parsed
 
 NAME = "chatgpt"
 MAX_IMAGE_BYTES = 20 << 20
@@ -234,7 +244,7 @@ def _children(nodes: dict[str, _Node]) -> dict[str | None, list[str]]:
     return found
 
 
-def _part(item: object) -> Content:
+def _part(item: object) -> Part:
     if isinstance(item, str):
         return Text(item)
     if isinstance(item, dict) and isinstance(item.get("asset_pointer"), str):

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from sessiontree import Usage
-from sessiontree.importers.tree import usage_of
+from sessiontree.formats.claude_code import Boundary
+from sessiontree.formats.sdk import AnthropicTokens
 
 BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "attachment", "attribution-snapshot",
@@ -15,40 +15,12 @@ BOOKKEEPING = frozenset({
 TITLES = ("summary", "ai-title", "custom-title")  # Each outranks those before it.
 
 
-class Tokens(Struct, gc=False):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-
-    def usage(self) -> Usage | None:
-        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        total = (self.input_tokens or 0) + read + written
-        return usage_of(total, self.output_tokens, 0, read, written)
-
-
 class Body(Struct, gc=False):
     content: str | list[dict[str, Any]]
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
-    usage: Tokens | None = None
-
-
-class Segment(Struct, rename="camel"):
-    head_uuid: str = ""
-    tail_uuid: str = ""
-    anchor_uuid: str = ""
-    uuids: list[str] = []
-
-
-class Boundary(Struct, rename="camel"):
-    trigger: str | None = None
-    pre_tokens: int | None = None
-    post_tokens: int | None = None
-    preserved_segment: Segment | None = None
-    preserved_messages: Segment | None = None
-    compacted_tool_ids: list[str] = []
+    usage: AnthropicTokens | None = None
 
 
 class Attached(Struct, gc=False):

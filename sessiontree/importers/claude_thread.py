@@ -9,17 +9,17 @@ from typing import Any
 
 from sessiontree import Details
 from sessiontree.errors import InvalidInputError
-from sessiontree.importers.claude_records import Body, Boundary, Record
+from sessiontree.formats.claude_code import CLEARED, Boundary
+from sessiontree.importers.claude_records import Body, Record
 from sessiontree.importers.ordering import ParentsFirst
 from sessiontree.importers.reading import Reader
-from sessiontree.importers.tree import START, Tree, time_of
+from sessiontree.importers.tree import START, Tree, time_of, usage_of
 from sessiontree.transfer import Prune, Role, checked_body, encode_parsed
 
 FORMAT = "anthropic"
 
 _IN_EXCHANGE = -2  # The place of a line is known only once its exchange has ended.
 _LONGEST_EXCHANGE = 500  # lines; only a writer that reuses one message id gets there
-_CLEARED = "[Old tool result content cleared]"
 _NO_MODEL = "<synthetic>"
 
 Line = tuple[Record, Body]
@@ -205,7 +205,7 @@ class Thread:
             time=time_of(record.timestamp),
             model=None if body.model == _NO_MODEL else body.model,
             finish_reason=body.stop_reason,
-            usage=body.usage.usage() if body.usage else None,  # Each line has the usage so far.
+            usage=usage_of(*body.usage.counts()) if body.usage else None,  # of all lines so far
         )
         place = tree.add(parent, entry_id, FORMAT, content, role, details)
         if record.is_api_error_message:  # Shown to the user, and never sent.
@@ -218,7 +218,7 @@ class Thread:
         places = [self._results[i] for i in cleared.compacted_tool_ids if i in self._results]
         if not places:
             return parent
-        prune = Prune(self.tree.ids_of(dict.fromkeys(places)), _CLEARED)
+        prune = Prune(self.tree.ids_of(dict.fromkeys(places)), CLEARED)
         place = self.tree.add_state(
             parent, record.own_id, "prune", prune, time_of(record.timestamp)
         )
@@ -235,8 +235,7 @@ class Thread:
         about = (boundary and boundary.compact_metadata) or Boundary()
         kept = self._preserved(about, parent)
         is_tail = bool(kept) and len(list(tree.upwards(parent, kept[0]))) == len(kept)
-        segment = about.preserved_messages or about.preserved_segment
-        if segment and boundary and segment.anchor_uuid == boundary.uuid:
+        if boundary and about.preserved.anchor_uuid == boundary.uuid:
             is_tail = False  # These go before the summary.
         place = tree.add_compaction(
             parent,

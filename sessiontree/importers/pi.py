@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from sessiontree import Details, Image, Message, Reasoning, Text, ToolCall, ToolResult
+from sessiontree import Details, Image, Message, Opaque, Reasoning, Text, ToolCall, ToolResult
 from sessiontree.errors import InvalidInputError
 from sessiontree.importers.job import Job
 from sessiontree.importers.ordering import ParentsFirst
 from sessiontree.importers.reading import convert
 from sessiontree.importers.tree import START, Tree, time_of, usage_of, without_none
-from sessiontree.transfer import NEUTRAL, Inline, Opaque, Prune, Transfer
+from sessiontree.transfer import NEUTRAL, Inline, Prune, Transfer
 
 NAME = "pi"
 

@@ -22,7 +22,6 @@ from sessiontree.transfer import (
     checked_body,
     encode_parsed,
     hashed_id,
-    to_datetime,
     to_microseconds,
 )
 
@@ -46,8 +45,8 @@ class Tree:
         self._tool, self._spool = tool, spool
         self._generations = {START: 0}
         self._twins: Counter[str] = Counter()
-        self._first_us: int | None = None
-        self._last_us = 0
+        self._first_time: datetime | None = None
+        self._last_time = datetime.min.replace(tzinfo=UTC)
 
     def id_for(self, parent: int, name: str, content: bytes, version: int = 0) -> str:
         above = self.seed if parent == START else self.ids[parent]
@@ -103,7 +102,8 @@ class Tree:
             details_json, time = encode_parsed(details), details.time
             self.model = details.model or self.model
         if time:
-            created_us = self.note_time(time)
+            created_us = to_microseconds(time)
+            self.note_time(time)
         parent_id, window = (
             (None, START) if parent == START else (ids[parent], self.windows[parent])
         )
@@ -117,13 +117,10 @@ class Tree:
         self.leaf = place
         return place
 
-    def note_time(self, time: datetime) -> int:
-        microseconds = to_microseconds(time)
-        if self._first_us is None:
-            self._first_us = microseconds
-        if microseconds > self._last_us:
-            self._last_us = microseconds
-        return microseconds
+    def note_time(self, time: datetime) -> None:
+        self._first_time = self._first_time or time
+        if time > self._last_time:
+            self._last_time = time
 
     def id_of(self, place: int) -> str | None:
         return None if place == START else self.ids[place]
@@ -146,9 +143,8 @@ class Tree:
     def transfer(self, name: str, **fields: Any) -> Transfer:
         """The session whose key is the tool's name and `name`."""
         fields = {"model": self.model} | without_none(fields)
-        if self._first_us is not None:
-            times = {"created_at": self._first_us, "updated_at": max(self._first_us, self._last_us)}
-            fields = {k: to_datetime(v) for k, v in times.items()} | fields
+        if self._first_time:
+            fields = {"created_at": self._first_time, "updated_at": self._last_time} | fields
         key = f"{self._tool}:{name}"
         return Transfer(
             entries=self._spool,

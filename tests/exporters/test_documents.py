@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from sessiontree import Message, ToolCall
 from sessiontree.errors import InvalidInputError, StoreError
 from sessiontree.exporters import export_jsonl, export_markdown, export_request
-from sessiontree.exporters.files import private_file
+from sessiontree.exporters.files import writing_to
 
 MARKUP = "<b>x</b> ![i](p.png) [l](p) *e* &amp; `c`\n````\n# heading\n<script>\n~~~\n\x1b[31m\r"
 
@@ -59,7 +59,7 @@ def test_a_file_is_private_even_where_a_public_one_was(sync_repo, tmp_path):
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     (tmp_path / "out").write_text("old")
-    with pytest.raises(KeyError), private_file(tmp_path / "out") as file:
+    with pytest.raises(KeyError), writing_to(tmp_path / "out", None) as file:
         file.write(b"new")
         raise KeyError
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
