@@ -14,10 +14,13 @@ from itertools import count
 
 from pydantic_ai.conversation import Conversation
 from pydantic_ai.messages import ModelRequest
+from sqlmodel import select
 
 import sessiontree
-from sessiontree import Repository, Session, cli, explorer, exporters, importers
+from benchmarks.shapes import say
+from sessiontree import Clip, Repository, Session, cli, explorer, exporters, importers
 from sessiontree.adapters import claude_agent, openai_agents, pydantic_ai
+from sessiontree.tables import EntryRow
 from sessiontree.transfer import NewEntry, Transfer
 
 READS = """
@@ -242,6 +245,7 @@ async def namespace(repo, places, scratch):
         "big": main | {"subpath": "big"},
         "doomed": main | {"session_id": "doomed"},
     }
+    names |= {each.__name__: each for each in (say, select, Clip, EntryRow)}
     if is_async:
         names["openai"] = openai_agents.TreeSession(session)
         names |= {name: ADAPTER_TYPES[name](repo, scrub=False) for name in ("claude", "pydantic")}
