@@ -228,9 +228,10 @@ async def namespace(repo, places, scratch):
 
     def command(line):
         """It runs in this process: `benchmarks.cli` times the start of one."""
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as errors:
             status = cli.main(["--db", str(repo.path), *line.split()])
         assert status == 0, errors.getvalue()
+        return out.getvalue().splitlines()
 
     async def within(manager, work):
         if is_async:
