@@ -11,6 +11,8 @@ from sessiontree.context.items import own_part
 from sessiontree.context.memo import Entries, Memos
 from sessiontree.context.sequencer import Sequencer
 from sessiontree.entry import Entry
+from sessiontree.errors import InvalidInputError
+from sessiontree.formats import read
 from sessiontree.model.message import Message
 from sessiontree.model.parts import ToolCall, ToolResult
 from sessiontree.model.values import Value
@@ -36,8 +38,15 @@ class CallState(Value, frozen=True):
 def messages_of(items: Entries, memos: Memos, variant: str = "all") -> tuple[Message, ...]:
     """The neutral form of each item. They are shared: copy one before handing it out."""
 
-    def step(known: tuple[Message, ...] | None, new: Sequence[Entry]) -> tuple[Message, ...]:
-        return (*(known or ()), *[item.message for item in new])
+    def step(known: tuple[Message, ...] | None, new: Entries) -> tuple[Message, ...]:
+        try:
+            messages = [
+                read(item.format, data, item.details if item.details_json else None)
+                for item, data in zip(new, memos.decoded(new), strict=True)
+            ]
+        except InvalidInputError:
+            messages = [item.message for item in new]  # Says which is damaged.
+        return (*(known or ()), *messages)
 
     return memos.advance("messages", variant, items, step)
 
