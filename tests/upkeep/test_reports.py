@@ -110,7 +110,7 @@ def test_usage_by_session_is_what_each_session_reports(sync_repo):
         session = rng.choice(sessions)
         session.append(Message.assistant("a", usage=Usage(tokens, 1)))
         if rng.random() < 0.2:
-            session.truncate(rng.randrange(1, 20))
+            session.truncate(rng.randrange(20))
         if rng.random() < 0.1:
             sessions.append(session.fork(at=rng.choice(session.outline()).entry_id))
     sync_repo.create().append(Message.user("no usage"))
