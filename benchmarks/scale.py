@@ -24,7 +24,7 @@ from benchmarks.shapes import SHAPES
 from sessiontree.results import Hit, Siblings
 
 QUICK = 0.02  # What is quicker than this is repeated.
-BLOCKING_PATIENCE = 5  # The other interfaces run the same jobs, so they get less time.
+BLOCKING_PATIENCE = 8  # The other interfaces run the same jobs, so they get less time.
 
 
 def build(shape, size, file):
