@@ -13,6 +13,7 @@ from sessiontree.storage.head import Head
 
 _APPROVAL = NewEntry("approval", NEUTRAL, b"{}")
 _PAGE = 32
+_MOST_TALK = 100  # Calls with more messages between them, results aside, are no loop.
 
 
 class LoopGuard(SessionBase[M]):
@@ -39,13 +40,16 @@ class LoopGuard(SessionBase[M]):
 
 def _repeated_call(head: Head, repeats: int) -> ToolCall | None:
     calls: list[ToolCall] = []  # newest first
-    leaf = head.leaf
+    leaf, talk = head.leaf, 0
     while leaf.position:
         above = paths.prefix(head.db, leaf, leaf.position - _PAGE)
         for entry in reversed(entries.between(head.db, above, leaf)):
-            if entry.kind == _APPROVAL.kind:
+            message = entry.message
+            talk += entry.kind == "message" and not (message.tool_calls or message.tool_results)
+            if entry.kind == _APPROVAL.kind or talk > _MOST_TALK:
                 return None
-            for call in reversed(entry.message.tool_calls):
+            for call in reversed(message.tool_calls):
+                talk = 0
                 if calls and not _is_same(call, calls[0]):
                     return None
                 calls.append(call)

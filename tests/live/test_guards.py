@@ -38,6 +38,14 @@ async def test_a_different_call_breaks_the_series(session, odd):
     assert await session.may_continue()
 
 
+async def test_long_talk_breaks_the_series(session):
+    await call(session)
+    await session.extend(said(*["talk"] * 101))
+    await call(session)
+    await call(session)
+    assert await session.may_continue()
+
+
 async def test_an_approval_starts_the_count_again(session):
     asked = []
 
