@@ -14,31 +14,25 @@ from sessiontree.model.details import says_redacted
 from sessiontree.model.message import Message, Role
 from sessiontree.model.new_entry import NEUTRAL
 from sessiontree.model.parts import Instructions
-from sessiontree.model.state import Clip, Compaction, Fact, Facts, ModelInfo, Pin, Prune
-from sessiontree.model.values import Value
+from sessiontree.model.state import (
+    Clip,
+    Compaction,
+    Exclusions,
+    Fact,
+    Facts,
+    ModelInfo,
+    Overtaken,
+    Pin,
+    Prune,
+)
 
 Lookup = Callable[[Collection[str]], list[Entry]]
 
 # The kinds that change what has already been sent.
-REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune", "readmission"})
+REWRITING_KINDS = frozenset({"clip", "compaction", "facts", "pin", "prune"})
 SHAPING_KINDS = REWRITING_KINDS | {"exclusions", "model", "repair"}
 UNKNOWN_TIME = sys.maxsize
 _NO_COMPACTION = Compaction(generation=0)
-
-
-class Overtaken(Value, frozen=True):
-    """The body of an "overtaken" entry: the next messages were asked for in an earlier context."""
-
-    count: int = 1
-
-
-class Exclusions(Value, frozen=True):
-    """The body of an "exclusions" entry: the replies from here on were written without these.
-
-    Excluding holds for a whole session, so this is how a path knows what each reply has seen.
-    """
-
-    entry_ids: tuple[str, ...] = ()
 
 
 class Shape:
@@ -92,8 +86,6 @@ class Shape:
             self.accepted_seq = entry.seq
         elif entry.kind == "model":
             self.model = entry.body_as(ModelInfo)
-        elif entry.kind == "readmission" and not is_carried:
-            self.changed_seq = entry.seq
         elif entry.kind == "exclusions" and not is_carried:
             noted = frozenset(entry.body_as(Exclusions).entry_ids)
             self.noted_seq.update(dict.fromkeys(noted ^ self.noted_exclusions, entry.seq))

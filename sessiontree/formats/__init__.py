@@ -21,7 +21,7 @@ from sessiontree.model.details import Details
 from sessiontree.model.ids import to_microseconds
 from sessiontree.model.message import Message, Role
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
-from sessiontree.model.values import clean_text, decode, encode
+from sessiontree.model.values import clean_text, decode, encode, encode_as
 
 __all__ = ["read"]
 
@@ -51,7 +51,8 @@ def ingest(
     if details is not None and not isinstance(details, Details):
         raise malformed("details", "a Details value", details)
     if isinstance(value, Message):
-        body = neutral.encode_checked(neutral.Body(value.role, value.parts, value.name), "message")
+        stored = neutral.Body(value.role, value.parts, value.name)
+        body = encode_as(stored, neutral.Body, "message", InvalidMessageError)
         return [_new_entry(NEUTRAL, body, value.role, _overlay(value, details))]
     if type(value) is not dict and sdk.is_sdk_object(value):
         format, messages, reported = sdk.unpack(value)
@@ -91,7 +92,7 @@ def _entry(value: object, format: str, details: Details | None) -> NewEntry:
 def _new_entry(format: str, body: bytes, role: Role, details: Details | None) -> NewEntry:
     if details is None:
         return NewEntry("message", format, body, role)
-    encoded = neutral.encode_checked(details, "details")
+    encoded = encode_as(details, Details, "details", InvalidMessageError)
     message_id = details.message_id and clean_text(details.message_id, "message_id")
     created_us = None if details.time is None else to_microseconds(details.time)
     return NewEntry("message", format, body, role, encoded, message_id, created_us=created_us)

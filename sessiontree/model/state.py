@@ -114,11 +114,28 @@ class Compaction(Value, frozen=True, kw_only=True):
     trigger: str = "manual"
 
 
+class Overtaken(Value, frozen=True):
+    """The body of an "overtaken" entry: the next messages were asked for in an earlier context."""
+
+    count: int = 1
+
+
+class Exclusions(Value, frozen=True):
+    """The body of an "exclusions" entry: the replies from here on were written without these.
+
+    Excluding holds for a whole session, so this is how a path knows what each reply has seen.
+    """
+
+    entry_ids: tuple[str, ...] = ()
+
+
 BODY_TYPES: dict[str, type[Value]] = {
     "clip": Clip,
     "compaction": Compaction,
+    "exclusions": Exclusions,
     "facts": Facts,
     "model": ModelInfo,
+    "overtaken": Overtaken,
     "pin": Pin,
     "prune": Prune,
 }

@@ -6,6 +6,7 @@ refuses such values instead, and names the field.
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -67,14 +68,27 @@ def encode(value: object, field: str) -> bytes:
     return body
 
 
-def encode_as(value: object, shape: Any, field: str) -> bytes:
+def encode_as(
+    value: object, shape: Any, field: str, error: type[InvalidInputError] = InvalidInputError
+) -> bytes:
     """Like `encode`, and check the result against a type: constructors of values do not."""
     body = encode(value, field)
     try:
         msgspec.json.decode(body, type=shape)
-    except msgspec.ValidationError as error:
-        raise InvalidInputError(f"{field} is not valid: {error}", field=field) from error
+    except msgspec.ValidationError as cause:
+        raise mistyped(cause, field, error) from cause
     return body
+
+
+def mistyped(
+    cause: msgspec.ValidationError, field: str, error: type[InvalidInputError]
+) -> InvalidInputError:
+    """An error that names the part of `field` that msgspec refused."""
+    if path := re.search(r"at `\$([^`]*)`$", str(cause)):
+        field += path[1]
+    if missing := re.match(r"Object missing required field `(\w+)`", str(cause)):
+        field += f".{missing[1]}"
+    return error(f"{field} is not valid: {cause}", field=field)
 
 
 def same_json(left: bytes, right: bytes) -> bool:

@@ -6,17 +6,16 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from sessiontree import formats
-from sessiontree.context.shape import REWRITING_KINDS, Overtaken
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError
 from sessiontree.model import ids
 from sessiontree.model.chunks import join_chunks
 from sessiontree.model.details import Details
 from sessiontree.model.message import Message
-from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.parts import Part
 from sessiontree.model.values import encode
-from sessiontree.storage import changes, edits, entries, owners, paths
+from sessiontree.storage import changes, edits, owners, paths, replies
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import NEXT_UPDATE, Head, has_expired
 
@@ -89,11 +88,9 @@ def seal(
     point = paths.at(db, parent_seq)
     # A compaction or other state written meanwhile does not make the reply a branch.
     if point.position == head.leaf.position and head.on_path(point):
-        if any(entry.kind in REWRITING_KINDS for entry in entries.between(db, point, head.leaf)):
-            # Its thinking and its usage belong to the context that it began in.
-            head.append(NewEntry("overtaken", NEUTRAL, encode(Overtaken(len(final)), "overtaken")))
+        head.extend(replies.notes(head, head.leaf, final, began_at=point))
         return edits.append(head, final)[-1]
-    return head.add_branch(point, final)[-1]
+    return head.add_branch(point, [*replies.notes(head, point, final), *final])[-1]
 
 
 def abandoned(db: Connection, session_id: str | None = None) -> list[tuple[str, str]]:

@@ -7,19 +7,17 @@ from msgspec import structs
 
 from sessiontree.entry import Entry
 from sessiontree.errors import ConflictError, EntryNotFoundError
-from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.values import encode, same_json
-from sessiontree.storage import deletion, entries, marks, paths, views
+from sessiontree.storage import deletion, entries, marks, paths, replies, views
 from sessiontree.storage.head import Head
-
-_READMISSION = NewEntry("readmission", NEUTRAL, b"{}")
 
 
 def append(head: Head, news: Sequence[NewEntry], parent_id: str | None = None) -> list[Entry]:
     """Append under the leaf or `parent_id`. A repeat yields the entry that is already there."""
     parent = None if parent_id is None else head.require(parent_id)
     if parent is None and not any(map(_has_message_id, news)):
-        return head.extend(news)
+        return replies.extend(head, news)
     stored = []
     for new in news:
         entry = _repeated(head, new)
@@ -27,7 +25,7 @@ def append(head: Head, news: Sequence[NewEntry], parent_id: str | None = None) -
             head.move_to(parent)
             entry = _repeated(head, new)
         parent = None
-        stored.append(entry or head.append(new))
+        stored.append(entry or replies.extend(head, [new])[0])
     return stored
 
 
@@ -45,10 +43,7 @@ def adopt(head: Head, entry_id: str) -> None:
 
 
 def exclude(head: Head, entry_id: str, excluded: bool) -> None:
-    point = head.require(entry_id)
-    if not excluded and head.on_path(point) and entry_id in marks.excluded_ids(head):
-        head.append(_READMISSION)  # What was thought without the entry is void from here on.
-    marks.set_excluded(head, point, excluded)
+    marks.set_excluded(head, head.require(entry_id), excluded)
 
 
 def truncate(head: Head, count: int) -> None:
@@ -66,14 +61,14 @@ def pop(head: Head) -> Entry | None:
 
 
 def replace(head: Head, news: Sequence[NewEntry]) -> list[Entry]:
-    stored = views.history(head, head.leaf)
+    stored = views.history(head, paths.prefix(head.db, head.leaf, len(news)))
     shared = 0
     for entry, new in zip(stored, news, strict=False):
         if not (entries.same_content(entry, new) and _has_details(entry, new)):
             break
         shared += 1
     truncate(head, shared)
-    return stored[:shared] + head.extend(news[shared:])
+    return stored[:shared] + replies.extend(head, news[shared:])
 
 
 def checkpoint(head: Head, from_index: int, news: Sequence[NewEntry]) -> list[Entry]:
@@ -85,7 +80,7 @@ def checkpoint(head: Head, from_index: int, news: Sequence[NewEntry]) -> list[En
     for index, new in enumerate(news, from_index):
         if index >= count:
             first = structs.replace(new, skipped=leaf.skipped + index - count)
-            return stored + head.extend([first, *news[len(stored) + 1 :]])
+            return stored + replies.extend(head, [first, *news[len(stored) + 1 :]])
         entry = entries.get(db, taken[index]) if index in taken else None
         if entry is None or not entries.same_content(entry, new):
             why = "holds other content" if entry else "was passed over by an earlier checkpoint"

@@ -7,10 +7,11 @@ requests that it renders, and puts a note before a reply if the path does not sh
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from sessiontree.context.shape import REWRITING_KINDS, Exclusions, Overtaken
+from sessiontree.context.shape import REWRITING_KINDS
 from sessiontree.context.window import Window
 from sessiontree.entry import Entry
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
+from sessiontree.model.state import Exclusions, Overtaken
 from sessiontree.model.values import Value, encode
 from sessiontree.storage import entries, marks, paths, views
 from sessiontree.storage.head import Head
