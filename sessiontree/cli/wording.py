@@ -58,9 +58,9 @@ def age(moment: datetime) -> str:
 
 def session_name(repo: Repository[Sync], info: SessionInfo) -> str:
     if not (name := info.title):
-        from sessiontree.exporters.titles import title_of  # It would slow every command's start.
+        from sessiontree.exporters import titles  # It would slow every command's start.
 
-        name = title_of(info, _first_messages(repo, info))
+        name = titles.title_of(info, _first_messages(repo, info, titles.OPENING_MESSAGES))
     return one_line(name or "", _NAME_LENGTH) or "(untitled)"
 
 
@@ -102,12 +102,9 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _first_messages(repo: Repository[Sync], info: SessionInfo) -> Iterator[Message]:
+def _first_messages(repo: Repository[Sync], info: SessionInfo, number: int) -> Iterator[Message]:
     with suppress(DamagedError, NotFoundError):
-        session, entry_id = repo.get(info.id), None
-        while children := session.children(entry_id):
-            entry_id = children[-1].entry_id
-            yield children[-1].message
+        yield from (entry.message for entry in repo.get(info.id).history(first=number))
 
 
 def _gist(message: Message) -> str:

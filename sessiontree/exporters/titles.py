@@ -7,7 +7,7 @@ from itertools import islice
 from sessiontree import Message, SessionInfo, Text
 
 _LENGTH = 80
-_OPENING_MESSAGES = 12
+OPENING_MESSAGES = 12
 # What coding agents send in the user's name.
 _INJECTED = re.compile(r"\s*(</?[\w-]+[ >]|# AGENTS\.md|Caveat: |Base directory for this skill|$)")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
@@ -23,7 +23,7 @@ def title_of(info: SessionInfo, messages: Iterable[Message]) -> str | None:
 def _opening(messages: Iterable[Message]) -> str | None:
     """The first thing that the user typed, if it comes early."""
     command = ""
-    for message in islice(messages, _OPENING_MESSAGES):
+    for message in islice(messages, OPENING_MESSAGES):
         if message.role == "assistant" and command:  # One such as /clear gets no reply.
             break
         for part in message.parts if message.role == "user" else ():

@@ -39,19 +39,27 @@ class TreeReads(SessionBase[M]):
 
     @operation
     async def history(
-        self, *, limit: int | None = None, before: str | None = None, at: str | None = None
+        self,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        at: str | None = None,
+        first: int | None = None,
     ) -> list[Entry]:
         """The path's messages, oldest first, including those behind a compaction.
 
         `limit` keeps the newest, and `before` is an entry to page back from. `at` reads the path
-        to another entry than the leaf.
+        to another entry than the leaf, and `first` ends the path after so many messages.
         """
         count = None if limit is None else whole_number(limit, "limit")
+        end = None if first is None else whole_number(first, "first")
 
         def look(head: Head) -> list[Entry]:
             leaf = head.leaf_or(at)
             if before is not None:
                 leaf = paths.parent(head.db, head.require(before))
+            if end is not None:
+                leaf = paths.prefix(head.db, leaf, end)
             if count is None or count >= leaf.position:
                 return views.history(head, leaf)
             return entries.newest_messages(head.db, leaf, count)

@@ -91,3 +91,11 @@ def test_part_of_an_id_narrows_the_outline(sync_repo, sync_session, others, part
     sync_session.fork().append(*said("fork"), entry_id="fork-1")
     wanted = [node for node in sync_session.outline() if part in node.entry_id]
     assert sync_session.outline(id_contains=part) == wanted
+
+
+def test_the_first_messages_are_read_without_the_rest(sync_repo, sync_session):
+    stored = sync_session.extend(said(*["a"] * 5000))
+    assert sync_session.history(first=0) == []
+    assert sync_session.history(first=5, limit=2) == stored[3:5]
+    assert sync_session.history(first=9999) == stored
+    assert steps_of(sync_repo, lambda view: view.get(sync_session.id).history(first=5)) < 10
