@@ -20,9 +20,6 @@ from sessiontree.storage.head import Head
 
 Ranked = tuple[float, int]  # BM25, where lower is better, and minus `seq`, so that newer is too
 
-# FTS5 cannot find the best matches without scoring each, so only so many of the newest compete.
-_MOST_RANKED = 10_000
-
 _MATCHES = "SELECT bm25(search), -rowid FROM search WHERE search MATCH :match"
 _FILTERS = {
     "role": "role = :role",
@@ -61,22 +58,19 @@ def search(db: Connection, query: Query) -> list[Hit]:
         run = db.value("SELECT run FROM entries WHERE seq = ?", (seq,))
         return bool(run and (seq <= spans[run] if spans else readers(seq)))
 
-    def with_best_of(matches: Iterable[Ranked]) -> list[Ranked]:
-        seen = islice(filter(is_seen, sorted(matches)), query.limit)
-        return sorted([*best, *seen])[: query.limit]
+    def best_of(matches: Iterable[Ranked]) -> list[Ranked]:
+        return list(islice(filter(is_seen, matches), query.limit))
 
-    best: list[Ranked] = []
-    with closing(_indexed_matches(db, filters, values)) as newest_first:
-        while len(best) < query.limit and (matches := newest_first.fetchmany(_MOST_RANKED)):
-            best = with_best_of(matches)
+    with closing(_indexed_matches(db, filters, values)) as indexed:
+        best = best_of(indexed)
     for matches in _unindexed_matches(db, filters, values):
-        best = with_best_of(matches)
+        best = sorted(best + best_of(sorted(matches)))[: query.limit]
     return [_hit(db, query, -negated, readers(-negated)) for _, negated in best]
 
 
 def _indexed_matches(db: Connection, filters: str, values: dict[str, Any]) -> sqlite3.Cursor:
     wanted = filters and f"AND EXISTS (SELECT 1 FROM entries WHERE seq = search.rowid {filters})"
-    sql = f"{_MATCHES} AND rowid BETWEEN :first AND :last {wanted} ORDER BY rowid DESC"
+    sql = f"{_MATCHES} AND rowid BETWEEN :first AND :last {wanted} ORDER BY 1, 2"
     return db.execute(sql, values)
 
 

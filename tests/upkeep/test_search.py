@@ -138,10 +138,10 @@ def test_the_best_match_is_first_and_the_newer_of_equals(sync_repo, sync_session
     assert found(sync_repo, "owl", limit=0) == []
 
 
-def test_of_very_many_matches_the_newest_are_ranked(sync_repo, sync_session):
+def test_the_best_of_very_many_matches_is_first_however_old(sync_repo, sync_session):
     oldest = sync_session.append(Message.assistant("owl owl owl")).entry_id
     best, *rest = say(sync_session, "owl owl", *["owl and more"] * 9999)
-    assert found(sync_repo, "owl", limit=2) == [best, rest[-1]]
+    assert found(sync_repo, "owl", limit=2) == [oldest, best]
     assert found(sync_repo, "owl", role="assistant") == [oldest]
     assert found(sync_repo, "owl", limit=20_000) == [oldest, best, *reversed(rest)]
 
