@@ -55,7 +55,11 @@ def _links(db: Connection) -> Iterator[Problem]:
         LEFT JOIN entries p ON p.entry_id = e.parent_entry_id LEFT JOIN runs r ON r.run = e.run
         WHERE fault IS NOT NULL"""
     )
-    return (Problem(f"entry {id!r} {fault}", entry_id=id) for id, fault in rows)
+    yield from (Problem(f"entry {id!r} {fault}", entry_id=id) for id, fault in rows)
+    empty = db.column(
+        "SELECT runs.run FROM runs LEFT JOIN entries ON seq = runs.run WHERE seq IS NULL"
+    )
+    yield from (Problem(f"run {run} lacks its first entry") for run in empty)
 
 
 def _contents(db: Connection) -> Iterator[Problem]:

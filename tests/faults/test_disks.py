@@ -38,6 +38,7 @@ def fill_the_disk(path, length, journal, protection):
                 refusals += 1
                 if operation.kind != "reopen":
                     assert workload.observe(repo) == operation.before, "a refused write is there"
+                    assert repo.verify() == [], "a refused write is there, in part"
         assert workload.observe(repo) == operation.after, f"acknowledged write {done} is missing"
     shim.leave_free(0)
     repo.close()

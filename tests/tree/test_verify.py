@@ -21,6 +21,7 @@ from tests.support import said
         ("UPDATE sessions SET metadata_json = '{'", "is damaged"),
         ("UPDATE sessions SET agent = 'other'", "wrong facets"),
         ("UPDATE tips SET seq = 1", "ends inside another"),
+        ("INSERT INTO runs VALUES (99, 1, NULL, NULL, NULL, 0, 99)", "lacks its first entry"),
         ("DELETE FROM tips", "no session sees"),
         ("DELETE FROM sessions", "missing row of sessions"),
     ],
