@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 from typing import cast
 
 from sessiontree import Repository, Sync
@@ -25,7 +26,7 @@ from sessiontree.transfer import Transfer
 
 Progress = Callable[[int, int], object]
 
-_BYTES_PER_COMMIT = 1 << 20  # More would spill from the page cache, and be written twice.
+_BYTES_PER_COMMIT = 8 << 20  # half of what the writer caches
 _BYTES_IN_BACKGROUND = 32 << 20
 _SESSIONS_PER_COMMIT = 200
 
@@ -82,21 +83,32 @@ class Import:
                 self._commit()
 
     def _commit(self) -> None:
-        """Store what is waiting on another thread, and read on while SQLite works."""
+        """Store what is waiting, and read on while the commit goes to disk.
+
+        Reading during the inserts too would gain nothing: it starves them of Python's global lock.
+        """
         is_long = self._waiting_bytes > _BYTES_IN_BACKGROUND
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         self._wait()
+        inserted = Event()
         if is_long:  # On this thread, Ctrl-C can stop it.
-            self._store(waiting)
+            self._store(waiting, inserted)
         elif waiting:
-            self._storing = self._writer.submit(self._store, waiting)
+            self._storing = self._writer.submit(self._store, waiting, inserted)
+            self._storing.add_done_callback(lambda _: inserted.set())
+            inserted.wait()
 
     def _wait(self) -> None:
         if self._storing:
             self._storing.result()
 
-    def _store(self, waiting: list[tuple[Transfer, FileReport]]) -> None:
-        outcomes = self._repo.atomic(lambda repo: [_merge(repo, each) for each, _ in waiting])
+    def _store(self, waiting: list[tuple[Transfer, FileReport]], inserted: Event) -> None:
+        def work(repo: Repository[Sync]) -> list[ImportedSession | Exception]:
+            outcomes = [_merge(repo, transfer) for transfer, _ in waiting]
+            inserted.set()
+            return outcomes
+
+        outcomes = self._repo.atomic(work)
         for (transfer, report), outcome in zip(waiting, outcomes, strict=True):
             if isinstance(outcome, ImportedSession):
                 report.sessions.append(outcome)
