@@ -124,6 +124,9 @@ def _store_entries(
         if (parent_id := stretch[0].parent_entry_id) != point.entry_id:
             ends.append(point)
             point = START if parent_id is None else paths.require(db, parent_id)
+        if outgrowing and transfer.hashed_ids and (end := outgrowing.seen_place(stretch[-1])):
+            point = end  # Its id vouches for those before it.
+            continue
         stored = _stored_start(db, stretch)
         for known, new in zip(stored, stretch, strict=False) if not transfer.hashed_ids else ():
             _require_same(entries.get(db, known.seq), new)

@@ -26,6 +26,10 @@ class Outgrowing:
     def latest(self, entry_id: str | None) -> str | None:
         return self._later.get(entry_id, entry_id)
 
+    def seen_place(self, new: NewEntry) -> Point | None:
+        point = paths.find(self._db, str(new.entry_id))
+        return point if point and self._was_seen(point) else None
+
     def match(self, chain: list[NewEntry], stored: list[Point]) -> list[NewEntry]:
         """Pair a chain whose start is `stored`, and return the rest with our redactions kept."""
         first = sum(map(self._was_seen, stored))
