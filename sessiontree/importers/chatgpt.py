@@ -124,7 +124,7 @@ class _Builder:
         tree.leaf = self._places.get(conversation.current_node or "", tree.leaf)
         return tree.transfer(
             self._name,
-            title=conversation.title,
+            [conversation.title],
             model=tree.model or conversation.default_model_slug,
             archived=bool(conversation.is_archived),
             created_at=time_of(conversation.create_time),

@@ -71,7 +71,7 @@ def read(job: Job) -> Iterator[Transfer]:
             parent = {"parent_session": agent and f"{NAME}:{main}"}
             yield thread.tree.transfer(
                 f"{main}/{agent}" if agent else main,
-                title=_title(titles, thread, is_main=not agent) or _title_elsewhere(job, thread),
+                _titles(titles, thread, is_main=not agent) or [_title_elsewhere(job, thread)],
                 forked_from=f"{NAME}:{origin}" if origin and origin != main and not agent else None,
                 metadata=without_none(metadata.get(agent, {}) | parent),
             )
@@ -86,12 +86,11 @@ def _typed_by_the_user(record: Record) -> Body | None:
     return None
 
 
-def _title(titles: list[Record], thread: Thread, *, is_main: bool) -> str | None:
+def _titles(titles: list[Record], thread: Thread, *, is_main: bool) -> list[object]:
     # A summary names its leaf, which is often in another session's file.
     own = [r for r in titles if r.leaf_uuid in thread.places or (is_main and not r.leaf_uuid)]
-    best = max(reversed(own), key=lambda record: TITLES.index(record.type), default=None)
-    title = best and (best.custom_title or best.ai_title or best.summary)
-    return title if isinstance(title, str) else None
+    own.sort(key=lambda record: TITLES.index(record.type))
+    return [record.custom_title or record.ai_title or record.summary for record in own]
 
 
 def _title_elsewhere(job: Job, thread: Thread) -> str | None:

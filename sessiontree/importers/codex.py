@@ -123,7 +123,7 @@ def read(job: Job) -> Iterator[Transfer]:
     }
     yield tree.transfer(
         meta.id,
-        title=job.titles.of_codex_threads.get(meta.id) or rollout.title,
+        [*rollout.titles, *job.titles.of_codex_threads.get(meta.id, ())],
         model=rollout.model,
         metadata=without_none(metadata),
         created_at=time_of(meta.timestamp),
@@ -156,7 +156,7 @@ class _Rollout:
     def __init__(self, job: Job) -> None:
         self.tree = Tree(NAME, job.spool(), seed=job.source.path)
         self.meta: _Meta | None = None
-        self.title: str | None = None
+        self.titles: list[str | None] = []
         self.model: str | None = None
         self._job = job
         self._lineage = [job.source.path]
@@ -266,7 +266,7 @@ class _Rollout:
         elif event.type == "thread_rolled_back":
             self._roll_back(event.num_turns or 0, time_of(line.timestamp))
         elif event.type == "thread_name_updated":
-            self.title = event.thread_name
+            self.titles.append(event.thread_name)
         else:  # The display log, which repeats the items.
             report.ignored["event_msg"] += 1
 

@@ -118,7 +118,7 @@ def read(job: Job) -> Iterator[Transfer]:
     origin = header.parent_session or header.branched_from
     yield tree.transfer(
         header.id,
-        title=session.title,
+        session.titles,
         metadata=without_none({"cwd": header.cwd}),
         created_at=time_of(header.timestamp),
         labels=session.labels(),
@@ -131,7 +131,7 @@ class _Session:
         self.tree = Tree(NAME, job.spool())
         self.tree.model = model
         self.places: dict[str, int] = {}
-        self.title: str | None = None
+        self.titles: list[str | None] = []
         self._job = job
         self._asides: set[str] = set()  # the records that made no entry
         self._results: set[int] = set()
@@ -181,7 +181,7 @@ class _Session:
         if kind == "model_change":
             tree.model = record.model_id or tree.model
         elif kind == "session_info":
-            self.title = record.name or self.title
+            self.titles.append(record.name)
         elif kind == "label":
             self._labels[record.target_id or ""] = record.label
         else:

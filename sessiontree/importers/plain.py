@@ -85,7 +85,7 @@ def _conversation(job: Job, number: int, request: dict[str, Any], given: Iterabl
     title = request.get("title")
     if not isinstance(title, str):
         title = Path(job.source.path).stem + (f" {number}" if number > 1 else "")
-    return tree.transfer(name, title=title, model=model)
+    return tree.transfer(name, [title], model=model)
 
 
 def _format_of(message: object) -> str | None:

@@ -21,9 +21,12 @@ class Titles:
         self._summaries: dict[str, dict[str, str]] = {}
 
     @cached_property
-    def of_codex_threads(self) -> dict[str, str]:
+    def of_codex_threads(self) -> dict[str, list[str]]:
         indexes = [file for file in self._files if file.path.endswith("session_index.jsonl")]
-        return dict(_pairs(indexes, "id", "thread_name"))
+        names: dict[str, list[str]] = {}
+        for thread_id, name in _pairs(indexes, "id", "thread_name"):
+            names.setdefault(thread_id, []).append(name)
+        return names
 
     def of_claude_leaves(self, beside: Source) -> dict[str, str]:
         """Claude Code names an earlier session, by its last line, at the top of a later file."""

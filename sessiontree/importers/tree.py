@@ -140,8 +140,10 @@ class Tree:
     def is_on_path(self, upper: int, lower: int) -> bool:
         return upper == START or upper in self.upwards(lower, upper)
 
-    def transfer(self, name: str, **fields: Any) -> Transfer:
-        """The session whose key is the tool's name and `name`."""
+    def transfer(self, name: str, titles: Iterable[object] = (), **fields: Any) -> Transfer:
+        """The session whose key is the tool's name and `name`. The last of its `titles` holds."""
+        if named := [text for text in titles if text and isinstance(text, str)]:
+            fields |= {"title": named[-1], "former_titles": tuple(named[:-1])}
         fields = {"model": self.model} | without_none(fields)
         if self._first_time:
             fields = {"created_at": self._first_time, "updated_at": self._last_time} | fields

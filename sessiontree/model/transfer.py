@@ -23,6 +23,7 @@ class Transfer(Value, frozen=True, kw_only=True):
     key: str | None = None
     tip_ids: tuple[str, ...] = ()
     title: str | None = None
+    former_titles: tuple[str, ...] = ()  # a stored title is replaced only if it is one of these
     tags: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = {}
     agent: str | None = None

@@ -73,14 +73,15 @@ def _update(head: Head, transfer: Transfer, columns: sessions.Columns, time: int
         follows = is_new(leaf) or is_newer
     else:
         follows = is_new(leaf) and _continues(db, head.leaf, leaf, seen)
-    if follows and leaf != head.leaf:
+    if follows:
         head.move_to(leaf)
+        head.changed = True  # Its time and model may be all that is new.
         sessions.update(head, {"model": columns["model"]} if columns["model"] else {})
     brought = (leaf, *map(place_of, (*ends, *transfer.tip_ids)))
     if tips := [point for point in brought if is_new(point) and point != head.leaf]:
         head.keep(tips)
     _mark(head, transfer, place_of, settled={} if is_newer else seen)
-    if title is None and columns["title"]:
+    if columns["title"] not in (None, "", title) and title in (None, *transfer.former_titles):
         sessions.update(head, {"title": columns["title"]})
 
     if changed := head.changed:

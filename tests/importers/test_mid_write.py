@@ -6,7 +6,18 @@ import sessiontree
 from sessiontree import Message
 from sessiontree.exporters import export_jsonl
 from sessiontree.importers import import_paths
-from tests.importers.samples import ALL, CLAUDE, CODEX, outcome, words, write
+from tests.importers.samples import (
+    ALL,
+    CLAUDE,
+    CODEX,
+    PI,
+    event,
+    outcome,
+    pi_entry,
+    stamp,
+    words,
+    write,
+)
 from tests.upkeep.probes import on_disk
 
 CUTS = [(f, end) for f in ("claude-code", "codex", "pi") for end in range(1, len(ALL[f]))]
@@ -55,6 +66,37 @@ def test_an_older_copy_does_not_bring_the_partial_reply_back(load, sync_repo, re
     whole = outcome(sync_repo)
     load(records)
     assert (outcome(sync_repo), load.report.unchanged) == (whole, [session.id])
+
+
+@pytest.mark.parametrize(
+    ("records", "first", "second"),
+    [
+        (
+            CLAUDE,
+            {"type": "ai-title", "aiTitle": "A"},
+            {"type": "custom-title", "customTitle": "B"},
+        ),
+        (CODEX, *(event("thread_name_updated", thread_name=name) for name in "AB")),
+        (
+            PI,
+            pi_entry("session_info", "A", "sure", name="A"),
+            pi_entry("session_info", "B", "A", name="B"),
+        ),
+    ],
+)
+def test_a_title_follows_a_rename_in_the_tool_unless_it_was_changed(load, records, first, second):
+    assert load([*records, first]).info().title == "A"
+    session = load([*records, first, second])
+    assert session.info().title == "B"
+    session.update(title="Mine")
+    assert load([*records, first, second]).info().title == "Mine"
+
+
+def test_a_change_of_model_with_no_message_is_taken_in(load):
+    load(PI)
+    change = pi_entry("model_change", "m2", "sure", modelId="small", timestamp=stamp(99))
+    info = load([*PI, change]).info()
+    assert (info.model, info.updated_at.second) == ("small", 39)
 
 
 def test_a_fork_keeps_the_partial_reply(load):
