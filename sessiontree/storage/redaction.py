@@ -12,6 +12,7 @@ from sessiontree.model.records import Redaction
 from sessiontree.model.values import decode, encode
 from sessiontree.storage import (
     changes,
+    claude_copies,
     deletion,
     drafts,
     entries,
@@ -45,7 +46,12 @@ def blank_entry(db: Connection, entry_id: str) -> Redaction:
         if later.kind == "compaction" and (new := redacting.without_copies(later, entry)):
             _rewrite(db, later, new)
             entry_ids.append(later.entry_id)
-    return _conclude(db, entry_ids, sessions.seeing(db, point), summaries)
+    session_ids = sessions.seeing(db, point)
+    for line, new in claude_copies.remove(db, entry, session_ids):
+        _rewrite(db, line, new)
+        entry_ids.append(line.entry_id)
+        session_ids += sessions.seeing(db, paths.at(db, line.seq))
+    return _conclude(db, entry_ids, session_ids, summaries)
 
 
 def replace_text(db: Connection, text: str) -> Redaction:
@@ -79,8 +85,12 @@ def _replace_in_sessions(db: Connection, redactor: redacting.Redactor) -> Iterat
         redacted = redactor.value(value)
         return stored if redacted == value else encode(redacted, "metadata").decode()
 
+    def in_origin(stored: str) -> str:  # An origin that was never imported is known by its key.
+        return stored if sessions.find(db, "id", stored) else redactor.text(stored)
+
     for table, owner, column, redact in (
         ("sessions", "id", "key", redactor.text),
+        ("sessions", "id", "forked_from", in_origin),
         ("sessions", "id", "title", redactor.text),
         ("sessions", "id", "agent", redactor.text),
         ("sessions", "id", "model", redactor.text),

@@ -14,6 +14,7 @@ from sessiontree import Message, Usage
 from sessiontree.adapters.claude_agent import TreeSessionStore, tree_key
 from sessiontree.errors import InvalidInputError
 from tests.provider_rules import problems
+from tests.upkeep.probes import on_disk
 
 SESSION_ID = str(uuid.UUID(int=1, version=4))
 FOLDER = "/projects/demo"
@@ -291,6 +292,36 @@ async def test_blanked_lines_keep_the_chain_whole_and_stay_blank(store, mirror, 
     assert await resumed(store) == ["q1", "q2"]
     summaries = await store.list_session_summaries(KEY["project_key"])
     assert "zebra" not in json.dumps([await store.load(KEY), summaries])
+
+
+@pytest.mark.parametrize("prompt", ["zebra", "a zebra\nand more " * 30], ids=["short", "cut short"])
+async def test_blanking_a_prompt_blanks_claudes_copies_of_it(store, mirror, repo, path, prompt):
+    shown = prompt if len(prompt) < 200 else prompt.replace("\n", " ")[:200] + "…"
+    queued = {"type": "queue-operation", "operation": "enqueue", "content": prompt}
+    last = {"type": "last-prompt", "lastPrompt": shown}
+    other = queued | {"content": "something else"}
+    session = await mirror([*TURNS[:2], queued, user("q2", "a1", prompt), last, other])
+    first, _, second = await session.history()
+    await session.fork(at=first.entry_id)  # It inherits the summary, though not the prompt.
+    await repo.redact(second.entry_id)
+    assert on_disk(path, "zebra") == []
+    assert (await store.load(KEY))[-2:] == [last | {"lastPrompt": "[redacted]"}, other]
+    assert await resumed(store) == ["q1", "a1", "q2"]
+
+
+async def test_blanking_a_result_blanks_the_progress_of_its_call(mirror, repo, path):
+    data = {"type": "bash_progress", "output": "a zebra"}
+    progress = line("progress", "p", "c", parentToolUseID="c", data=data)
+    session = await mirror([user("q", None), call("c", "q", "m"), progress, result("r", "c")])
+    await repo.redact((await session.leaf()).entry_id)
+    assert on_disk(path, "zebra") == []
+
+
+async def test_blanking_a_compaction_blanks_the_line_of_its_summary(mirror, repo, path):
+    summary = user("summary", "edge", "a zebra", isCompactSummary=True)
+    session = await mirror([*TURNS, compaction()[0], summary])
+    await repo.redact((await session.context()).window_id)
+    assert on_disk(path, "zebra") == []
 
 
 @pytest.mark.parametrize(

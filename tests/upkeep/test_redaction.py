@@ -245,3 +245,13 @@ def test_text_that_was_already_replaced_leaves_the_disk_too(sync_repo, sync_sess
 def test_redact_needs_exactly_one_target(sync_repo, bad):
     with pytest.raises(errors.InvalidInputError):
         sync_repo.redact(**bad)
+
+
+def test_the_key_of_an_origin_that_was_never_imported_is_redacted(sync_repo, path):
+    sync_repo.merge(Transfer(entries=[], leaf_id=None, key="fork", forked_from=f"tool:{SECRET}"))
+    source = sync_repo.create()
+    fork = source.fork()
+    sync_repo.redact(text=SECRET)
+    assert on_disk(path, SECRET) == []
+    sync_repo.redact(text=source.id[-12:])
+    assert fork.origin().id == source.id
