@@ -11,8 +11,7 @@ from sessiontree.model import state
 from sessiontree.model.ids import to_microseconds
 from sessiontree.model.message import Role
 from sessiontree.model.new_entry import NEUTRAL, NewEntry
-from sessiontree.model.parts import Opaque, Part
-from sessiontree.model.records import Node
+from sessiontree.model.parts import Part
 from sessiontree.model.state import Compaction, Inline, Prune
 from sessiontree.model.transfer import Merged, Transfer, hashed_id
 from sessiontree.model.values import MAX_BYTES, MAX_DEPTH, clean_text, encode
@@ -25,8 +24,6 @@ __all__ = [
     "Inline",
     "Merged",
     "NewEntry",
-    "Node",
-    "Opaque",
     "Part",
     "Prune",
     "Role",

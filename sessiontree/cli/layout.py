@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sessiontree.transfer import Node
+from sessiontree.results import Node
 
 _LONGEST_UNFOLDED, _KEPT_AT_EACH_END = 8, 2
 

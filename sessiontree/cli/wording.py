@@ -15,6 +15,7 @@ from sessiontree import (
     File,
     Image,
     Message,
+    Opaque,
     Reasoning,
     Repository,
     SessionInfo,
@@ -23,7 +24,8 @@ from sessiontree import (
     ToolResult,
 )
 from sessiontree.errors import DamagedError, NotFoundError
-from sessiontree.transfer import Compaction, Opaque, Part
+from sessiontree.formats.titles import OPENING_MESSAGES, one_line, title_of
+from sessiontree.transfer import Compaction, Part
 
 ID_STYLE = "yellow"
 ROLE_STYLES = {
@@ -32,7 +34,7 @@ ROLE_STYLES = {
     "tool": "cyan",
     "compaction": "bold magenta",
 }
-_PREVIEW_LENGTH, _NAME_LENGTH = 160, 80
+_NAME_LENGTH = 80
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -57,20 +59,12 @@ def age(moment: datetime) -> str:
 
 
 def session_name(repo: Repository[Sync], info: SessionInfo) -> str:
-    if not (name := info.title):
-        from sessiontree.exporters import titles  # It would slow every command's start.
-
-        name = titles.title_of(info, _first_messages(repo, info, titles.OPENING_MESSAGES))
+    name = info.title or title_of(info, _first_messages(repo, info, OPENING_MESSAGES))
     return one_line(name or "", _NAME_LENGTH) or "(untitled)"
 
 
 def session_record(info: SessionInfo) -> dict[str, Any]:
     return {name: value for name, value in asdict(info).items() if name != "cursor"}
-
-
-def one_line(text: str, length: int = _PREVIEW_LENGTH) -> str:
-    words = " ".join(text[: 10 * length].split())
-    return words if len(words) <= length else words[: length - 1] + "…"
 
 
 def preview(entry: Entry) -> str:

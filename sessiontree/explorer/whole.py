@@ -8,7 +8,7 @@ from sessiontree.explorer.content import UNTITLED, Content
 from sessiontree.explorer.contexts import Contexts
 from sessiontree.explorer.family import Family, Member
 from sessiontree.explorer.page import Node, Page, Thread
-from sessiontree.exporters.titles import title_of
+from sessiontree.formats.titles import title_of
 
 
 def page(repo: Repository[Sync], session_id: str) -> Page:

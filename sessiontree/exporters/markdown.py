@@ -18,7 +18,7 @@ from sessiontree import (
     ToolCall,
     ToolResult,
 )
-from sessiontree.exporters.titles import title_of
+from sessiontree.formats.titles import title_of
 from sessiontree.transfer import Compaction, Part
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -1,5 +1,6 @@
 """What the readers and writers share: checked access to JSON, tool arguments and data URLs."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -110,7 +111,7 @@ def media_type(part: Image | File) -> str:
     if part.mime_type:
         return part.mime_type.lower().replace("image/jpg", "image/jpeg")
     data = part.data or ""
-    known = (mime for start, mime in _BASE64_STARTS.items() if data.startswith(start))
+    known = (mime for start, mime in _BASE64_STARTS.items() if re.match(start, data))
     return next(known, "application/octet-stream")
 
 
@@ -126,6 +127,6 @@ _BASE64_STARTS = {
     "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",
     "R0lGOD": "image/gif",
-    "UklGR": "image/webp",
+    "UklGR.{6}XRUJQ": "image/webp",  # A WAV file starts with "RIFF" too.
     "JVBERi": "application/pdf",
 }

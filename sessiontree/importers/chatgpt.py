@@ -1,7 +1,6 @@
 """Reads the conversations of a ChatGPT export, as neutral messages."""
 
 import mimetypes
-import re
 from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
@@ -22,6 +21,7 @@ from sessiontree import (
     ToolResult,
 )
 from sessiontree.errors import InvalidInputError
+from sessiontree.formats.fields import IMAGE_TYPES, media_type
 from sessiontree.importers.job import Job
 from sessiontree.importers.reading import parse
 from sessiontree.importers.tree import START, Tree, time_of
@@ -30,13 +30,6 @@ from sessiontree.transfer import NEUTRAL, Part, Transfer, encode_parsed
 NAME = "chatgpt"
 MAX_IMAGE_BYTES = 20 << 20
 
-# Newer exports name every file ".dat".
-_IMAGE_STARTS = (
-    (b"\x89PNG", "image/png"),
-    (b"\xff\xd8\xff", "image/jpeg"),
-    (b"GIF8", "image/gif"),
-    (b"RIFF....WEBP", "image/webp"),
-)
 _TEXT_FIELDS = {
     "code": ("text",),
     "execution_output": ("text",),
@@ -196,12 +189,13 @@ class _Builder:
         if source is None or source.size > MAX_IMAGE_BYTES:
             return part
         with source.open_raw() as file:
-            head = file.read(12)
-            by_content = (kind for start, kind in _IMAGE_STARTS if re.match(start, head, re.DOTALL))
-            mime_type = next(by_content, None) or mimetypes.guess_type(source.path)[0] or ""
+            head = b64encode(file.read(12)).decode()
+            mime_type = media_type(Image(head))  # Newer exports name every file ".dat".
+            if mime_type not in IMAGE_TYPES:
+                mime_type = mimetypes.guess_type(source.path)[0] or ""
             if not mime_type.startswith("image/"):
                 return part
-            return Image(b64encode(head + file.read(source.size)).decode(), mime_type=mime_type)
+            return Image(head + b64encode(file.read(source.size)).decode(), mime_type=mime_type)
 
     def _parts(self, source: _Message) -> list[Part]:
         content = source.content or {}

@@ -89,6 +89,11 @@ def test_an_image_in_a_dat_file_is_stored(load, file):
     assert image == Image("UklGRgoAAABXRUJQIGFuZCBtb3Jl", mime_type="image/webp")
 
 
+def test_a_recording_in_a_dat_file_is_not_taken_for_an_image(load, file):
+    file.with_name("file-Ab1.dat").write_bytes(b"RIFF\n\0\0\0WAVE and more")
+    assert load([[PICTURE]]).history()[0].message.parts[0] == Attachment(POINTER["asset_pointer"])
+
+
 def test_a_system_error_is_a_failed_result(load):
     error = {"content_type": "system_error", "text": "timed out"}
     call = node("root", "assistant", "1 + 1", recipient="python")

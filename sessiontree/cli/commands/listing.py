@@ -8,6 +8,7 @@ from sessiontree import Repository, SessionInfo, Sync
 from sessiontree.cli import options, terminal, wording
 from sessiontree.cli.naming import short
 from sessiontree.cli.terminal import Piece
+from sessiontree.formats.titles import one_line
 
 
 @options.command("list")
@@ -57,5 +58,5 @@ def _cells(repo: Repository[Sync], info: SessionInfo) -> Iterator[Piece]:
     yield short(info.id), wording.ID_STYLE
     yield wording.age(info.updated_at) if for_people else wording.clock(info.updated_at), "dim"
     yield f"{info.message_count:,}" if for_people else str(info.message_count)
-    yield wording.one_line(info.agent or "")[:16], "cyan"
+    yield one_line(info.agent or "")[:16], "cyan"
     yield wording.session_name(repo, info) + " (fork)" * bool(info.forked_from)

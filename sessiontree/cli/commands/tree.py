@@ -11,7 +11,8 @@ from sessiontree import Repository, Sync
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.layout import Row, lay_out
 from sessiontree.cli.terminal import Piece, line
-from sessiontree.transfer import Node
+from sessiontree.formats.titles import one_line
+from sessiontree.results import Node
 
 _BODIES_AT_ONCE = 200
 
@@ -57,7 +58,7 @@ def _badges(nodes: list[Node]) -> dict[str, list[Piece]]:
         if node.kind == "compaction":
             badges[node.entry_id] = []
         if node.label:
-            badges[node.entry_id].append((f"[{wording.one_line(node.label)}] ", "bold cyan"))
+            badges[node.entry_id].append((f"[{one_line(node.label)}] ", "bold cyan"))
     return badges
 
 

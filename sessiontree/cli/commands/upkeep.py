@@ -8,6 +8,7 @@ from rich.filesize import decimal
 
 from sessiontree.cli import naming, options, terminal, wording
 from sessiontree.cli.terminal import Failure
+from sessiontree.formats.titles import one_line
 
 _TOKEN_HEADINGS = (">REPLIES", ">INPUT", ">OUTPUT", ">REASONING", ">CACHE READ", ">CACHE WRITE")
 
@@ -28,7 +29,7 @@ def stats_command(by: Literal["model", "day", "session"], as_json: bool) -> None
     nouns = ("session", "entry", "message", "compaction", "branch")
     terminal.say(", ".join(map(wording.count, astuple(stats), nouns)))
     if usage:
-        name = naming.short if by == "session" else wording.one_line
+        name = naming.short if by == "session" else one_line
         style = "," if terminal.is_terminal() else ""
         terminal.say()
         terminal.print_table(

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from sessiontree import Message, SessionInfo, Text
+from sessiontree.model.message import Message
+from sessiontree.model.parts import Text
+from sessiontree.model.records import SessionInfo
 
 _LENGTH = 80
 OPENING_MESSAGES = 12
@@ -29,11 +31,11 @@ def _opening(messages: Iterable[Message]) -> str | None:
         for part in message.parts if message.role == "user" else ():
             if isinstance(part, Text):
                 if not _INJECTED.match(part.text):
-                    return _shortened(part.text.rpartition(_AFTER_EDITOR_CONTEXT)[2])
+                    return one_line(part.text.rpartition(_AFTER_EDITOR_CONTEXT)[2], _LENGTH)
                 command = " ".join(_COMMAND.findall(part.text)) or command
-    return _shortened(command)
+    return one_line(command, _LENGTH)
 
 
-def _shortened(text: str) -> str:
-    words = " ".join(text[: 10 * _LENGTH].split())
-    return words if len(words) <= _LENGTH else words[: _LENGTH - 1] + "…"
+def one_line(text: str, length: int = 160) -> str:
+    words = " ".join(text[: 10 * length].split())
+    return words if len(words) <= length else words[: length - 1] + "…"
