@@ -80,6 +80,38 @@ async def append_sync(folder, repo, peer):
     with_floor("Durable append, sync API", [time / BLOCK for time in times], 2)
 
 
+async def append_after_opening(folder, repo, peer):
+    """A store opens with an empty WAL, which these commits lengthen."""
+    count, rounds = 200, 20
+    repos = [await sessiontree.open(folder / f"async{n}.db") for n in range(rounds)]
+    blocking = [sessiontree.open_sync(folder / f"sync{n}.db") for n in range(rounds)]
+    peers = [SQLiteSession("chat", folder / f"peer{n}.db") for n in range(rounds)]
+    sessions = [(await a.create(), b.create()) for a, b in zip(repos, blocking, strict=True)]
+    for other in peers:
+        await other.add_items(ITEMS[:1])  # It has its connection, as ours have.
+
+    async def ours(number):
+        for item in ITEMS[:count]:
+            await sessions[number][0].append(item, format=FORMAT)
+
+    def ours_sync(number):
+        for item in ITEMS[:count]:
+            sessions[number][1].append(item, format=FORMAT)
+
+    async def theirs(number):
+        for item in ITEMS[:count]:
+            await peers[number].add_items([item])
+
+    async def close(number):
+        await repos[number].close()
+        blocking[number].close()
+        peers[number].close()
+
+    times = await race(ours, ours_sync, theirs, rounds=rounds, mean=True, after=close)
+    for name, time in zip(("one task", "sync API"), times, strict=False):
+        compare(f"The first {count} appends after opening, {name}", time / count, times[2] / count)
+
+
 async def append_from_32_tasks(folder, repo, peer):
     sessions = [await repo.create() for _ in range(32)]
     peers = [SQLiteSession(f"task-{n}", peer.db_path) for n in range(32)]
@@ -196,6 +228,7 @@ async def filled(repo, peer):
 BENCHMARKS = [
     append_async,
     append_sync,
+    append_after_opening,
     append_from_32_tasks,
     *map(agent_turn, (FORMAT, "anthropic", "openai-chat")),
     history_again,
