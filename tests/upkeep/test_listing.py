@@ -1,5 +1,7 @@
 """A filtered listing follows every change, and costs what it returns."""
 
+from enum import Enum
+
 import pytest
 
 import sessiontree
@@ -45,6 +47,13 @@ def test_a_page_does_not_scan_the_sessions(crowded, kind, wanted):
     assert ids(repo, **wanted) == newest
     assert steps_of(repo, lambda view: view.sessions(**wanted)) < 30
     assert steps_of(repo, lambda view: view.sessions(archived=None, title="none")) > 100
+
+
+@pytest.mark.parametrize("field", ["agent", "model"])
+def test_a_member_of_a_string_enum_is_filed_under_its_value(sync_repo, field):
+    member = Enum("Name", {"CODER": "coder"}, type=str).CODER
+    both = [sync_repo.create(**{field: name}).id for name in (member, "coder")][::-1]
+    assert ids(sync_repo, **{field: "coder"}) == ids(sync_repo, **{field: member}) == both
 
 
 def test_filters_follow_forks_updates_and_redactions(sync_repo):
