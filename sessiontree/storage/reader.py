@@ -10,6 +10,7 @@ import sqlite3
 from pathlib import Path
 
 from sessiontree.errors import LockTimeoutError
+from sessiontree.storage import migrate
 from sessiontree.storage.cache import Cache
 from sessiontree.storage.connection import Connection, Settings, connect, is_full, retry
 
@@ -30,10 +31,12 @@ def connect_reader(settings: Settings, cache: Cache, *, recognised: bool) -> Con
     try:
         db.execute("PRAGMA query_only = ON")
         db.execute("PRAGMA fullfsync = ON")
-        # The first read of the file, at which a full disk shows. Every commit empties a reader's
-        # page cache, and filling a large one costs page faults; but sizing it parses the schema.
-        first = "PRAGMA cache_size = -256" if db.reusable else "PRAGMA user_version"
-        retry(lambda: db.one(first), settings)
+        # The first read of the file, at which a full disk shows.
+        version = retry(lambda: db.value("PRAGMA user_version"), settings)
+        # Every commit empties a reader's page cache, and filling a large one costs page faults.
+        # Sizing it parses the schema, which in a newer file may be beyond this SQLite.
+        if db.reusable and version <= migrate.SCHEMA_VERSION:
+            retry(lambda: db.execute("PRAGMA cache_size = -256"), settings)
     except sqlite3.Error as error:
         db.close()
         if is_full(error) and (unlocked := _connect_unlocked(settings, cache)):

@@ -31,6 +31,14 @@ def anew(path):
     return path
 
 
+def upgrade_beyond_this_sqlite(path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.executescript(
+            "PRAGMA user_version = 999; PRAGMA writable_schema = ON;"
+            " UPDATE sqlite_master SET sql = sql || ', NEW SYNTAX' WHERE name = 'tips'"
+        )
+
+
 UNUSABLE = {
     "text": (errors.ForeignFileError, lambda p: p.write_text("Dear diary,\n" * 100)),
     "one byte": (errors.ForeignFileError, lambda p: p.write_text("\n")),
@@ -46,6 +54,7 @@ UNUSABLE = {
         errors.NewerFileError,
         lambda p: crashed_copy(p.rename(p.with_name("source.db")), p, "PRAGMA user_version = 999"),
     ),
+    "newer, in syntax too": (errors.NewerFileError, upgrade_beyond_this_sqlite),
     "cut short": (errors.DamagedError, lambda p: os.truncate(p, 5000)),
     "damaged schema": (errors.DamagedError, lambda p: overwrite(p, 100, b"\xff" * 500)),
     "no settings": (errors.DamagedError, lambda p: sql(p, "DELETE FROM store")),
