@@ -7,8 +7,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from msgspec.structs import replace
-
 from sessiontree import erasure
 from sessiontree.errors import InvalidInputError, StoreError
 from sessiontree.model.values import seconds, whole_number
@@ -16,7 +14,7 @@ from sessiontree.modes import Async, Sync, drive
 from sessiontree.repository import Repository
 from sessiontree.runners import AsyncRunner, Runner
 from sessiontree.storage import drafts, heartbeat, scrub, setup
-from sessiontree.storage.connection import Settings, retry
+from sessiontree.storage.connection import Connection, Settings
 from sessiontree.storage.database import Database
 
 
@@ -98,9 +96,8 @@ def _prepare(database: Database, options: Options) -> None:
 
 def _finish_interrupted_work(database: Database) -> None:
     is_due = database.read(lambda db: drafts.abandoned(db) or scrub.is_pending(db))
-    if is_due and not heartbeat.is_beating(database.settings.path):
-        # Behind a lock that is held for long, leave it for later rather than keep a reader out.
-        briefly = replace(database.settings, timeout=min(database.settings.timeout, 1))
-        database.maintain(lambda db: retry(lambda: db.execute("BEGIN IMMEDIATE"), briefly))
+    is_due = is_due and not heartbeat.is_beating(database.settings.path)
+    # Behind a lock that is held for long, leave it for later rather than keep a reader out.
+    if is_due and database.maintain(Connection.lock_soon):
         database.write(drafts.recover)
         drive(erasure.finish(Runner(database), wait=False))

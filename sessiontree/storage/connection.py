@@ -60,6 +60,15 @@ class Connection(sqlite3.Connection):
         """Begin a write transaction."""
         retry(lambda: self.execute("BEGIN IMMEDIATE"), self.settings)
 
+    def lock_soon(self) -> bool:
+        """Like `lock`, but give up after a second, even beside a live erasure."""
+        deadline = time.monotonic() + min(self.settings.timeout, 1)
+        while not self.attempt("BEGIN IMMEDIATE"):
+            if time.monotonic() >= deadline:
+                return False
+            pause(0)
+        return True
+
     def note_failure(self, error: BaseException) -> None:
         """A job that stops just anywhere can leave a half-read cursor in its traceback.
 

@@ -8,6 +8,7 @@ import pytest
 
 import sessiontree
 from sessiontree import Message, errors
+from sessiontree.storage import heartbeat
 from sessiontree.storage.connection import Connection
 from tests.faults import children
 from tests.upkeep.probes import holding
@@ -63,6 +64,15 @@ def test_others_wait_out_a_live_erasure(path, journal, slow_sql):
             assert time.monotonic() - start > TIMEOUT
             eraser.receive()
     assert not Path(f"{path}-heartbeat").exists()
+
+
+def test_opening_does_not_wait_for_an_erasure_that_has_only_just_begun(path, monkeypatch):
+    with sessiontree.open_sync(path) as repo:
+        repo.delete(repo.create().id, scrub=False)
+    beats = iter([False, *[True] * 2000])
+    monkeypatch.setattr(heartbeat, "is_beating", lambda store: next(beats))
+    with holding(path, "BEGIN IMMEDIATE"), sessiontree.open_sync(path, timeout=0.05) as repo:
+        assert repo.sessions() == []
 
 
 def test_the_heartbeat_of_a_killed_erasure_keeps_nobody_waiting(path):
