@@ -43,32 +43,37 @@ def notes(
 ) -> list[NewEntry]:
     """What must be stored between `parent` and `news`. A stream knows where it `began_at`."""
     is_reply = bool(news) and news[0].role == "assistant"
-    requests = _requests_at(head, parent) if is_reply else []
+    known = head.db.cache.requests(head.id) if is_reply else []
+    level = [request for request in known if request.leaf.position == parent.position > 0]
+    requests = [request for request in level if _is_above(head, request.leaf, parent)]
     # Of several requests, the reply may answer any.
     is_overtaken = any(_is_outdated(head, request, parent) for request in requests)
+    if level and level[-1] not in requests:
+        is_overtaken |= _saw_a_change_off_the_path(head, level[-1], parent)
     if began_at and _is_rewritten(head, began_at, parent):
         is_overtaken = True
     if not requests and any(map(_may_think, news)) and marks.excluded_ids(head):
         is_overtaken |= _unnoted(views.window(head, parent)) is not None
     if is_overtaken:
         note = _note("overtaken", Overtaken(len(news)))
-        return [] if entries.same_content(entries.get(head.db, parent.seq), note) else [note]
-    unnoted = requests and requests[-1].unnoted
-    return [_note("exclusions", unnoted)] if unnoted else []
+    elif unnoted := requests and requests[-1].unnoted:
+        note = _note("exclusions", unnoted)
+    else:
+        return []
+    return [] if entries.same_content(entries.get(head.db, parent.seq), note) else [note]
 
 
-def _requests_at(head: Head, parent: Point) -> list[_Request]:
-    """Those that ended with the same message as the path to `parent` does."""
-    return [
-        request
-        for request in head.db.cache.requests(head.id)
-        if request.leaf.position == parent.position > 0
-        and (request.leaf == parent or _is_above(head, request.leaf, parent))
-    ]
+def _saw_a_change_off_the_path(head: Head, request: _Request, parent: Point) -> bool:
+    """Such as a compaction after the same last message, which was undone or is passed by."""
+    if not paths.exists(head.db, request.leaf):
+        return False
+    shared = paths.common_ancestor(head.db, request.leaf, parent)
+    return shared.position == parent.position and _is_rewritten(head, shared, request.leaf)
 
 
 def _is_above(head: Head, point: Point, parent: Point) -> bool:
-    return paths.exists(head.db, point) and paths.is_ancestor(head.db, point, parent)
+    db = head.db
+    return point == parent or (paths.exists(db, point) and paths.is_ancestor(db, point, parent))
 
 
 def _is_outdated(head: Head, request: _Request, parent: Point) -> bool:

@@ -107,3 +107,26 @@ def test_a_stream_that_ends_as_a_branch_knows_its_exclusions(asked):
     asked.exclude(first, False)
     asked.branch(reply.entry.entry_id)
     assert signatures(asked) == []
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_reply_stored_above_the_change_that_it_saw_is_overtaken(asked, change):
+    question = asked.leaf()
+    asked.render("anthropic")
+    change(asked)
+    asked.render("anthropic")
+    asked.append(thought("changed"), parent=question.entry_id)
+    assert signatures(asked) == []
+
+    asked.branch(question.entry_id)
+    answer(asked, "asked again")
+    assert signatures(asked) == ["asked again"]
+
+
+def test_a_stream_notes_its_exclusions_once(asked):
+    asked.exclude(asked.history()[0].entry_id)
+    with asked.stream() as reply:
+        asked.render("anthropic")
+        reply.finish(thought("sound"))
+    assert [entry.kind for entry in asked.path()[3:]] == ["exclusions", "message"]
+    assert signatures(asked) == ["sound"]
