@@ -57,6 +57,8 @@ def _update(head: Head, transfer: Transfer, columns: sessions.Columns, time: int
         "SELECT merged_leaf_id, updated_us, title FROM sessions WHERE id = ?", (head.id,)
     )
     is_newer = time is not None and our_time < time <= ids.now()
+    # An import must not undo the user's going back from later entries.
+    went_back = bool(seen) if head.leaf is START else head.has_tip_from(head.leaf)
     outgrowing = Outgrowing(head, seen)
     ends, rows = _store_entries(db, transfer, outgrowing)
     outgrowing.hand_over()
@@ -72,7 +74,7 @@ def _update(head: Head, transfer: Transfer, columns: sessions.Columns, time: int
     if head.leaf.entry_id == merged_leaf_id and (head.leaf is not START or not seen):
         follows = is_new(leaf) or is_newer
     else:
-        follows = is_new(leaf) and _continues(db, head.leaf, leaf, seen)
+        follows = is_new(leaf) and not went_back and paths.is_ancestor(db, head.leaf, leaf)
     if follows:
         head.move_to(leaf)
         head.changed = True  # Its time and model may be all that is new.
@@ -104,15 +106,6 @@ def _date(db: Connection, session_id: str, time: int | None, not_before: int | N
         time = time if not_before is None else max(time, not_before)
         db.execute("UPDATE sessions SET updated_us = ? WHERE id = ?", (time, session_id))
         changes.announce(db, session_id, "updated")
-
-
-def _continues(db: Connection, ours: Point, theirs: Point, seen: dict[int, int]) -> bool:
-    """False where the user went back from later entries, which an import must not undo."""
-    if ours is START:
-        return not seen
-    return paths.is_ancestor(db, ours, theirs) and all(
-        child.seq > seen.get(child.run, 0) for child in paths.children(db, ours)
-    )
 
 
 def _store_entries(

@@ -113,6 +113,13 @@ def test_local_work_on_the_partial_reply_stays_the_leaf(load):
     assert words(session.leaves()) == ["mine", "end"]
 
 
+def test_the_whole_reply_does_not_undo_going_back_to_it(load):
+    load(PARTIAL).pop()
+    session = load(CLAUDE)
+    assert words(session.history()) == ["ask", WHOLE_REPLY]
+    assert words(session.leaves()) == ["end"]
+
+
 def test_a_reply_that_is_streaming_keeps_its_parent(load):
     session = load(PARTIAL)
     with session.stream() as reply:
