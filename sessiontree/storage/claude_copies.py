@@ -24,7 +24,10 @@ from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 
 _PROSE_KEYS = ("attachment", "content", "data", "lastPrompt", "message", "toolUseResult")
-_STRUCTURAL_KEY = re.compile(r"type|role|name|outcome|provider|(.*_)?id|.*(Id|ID|[uU]uid)s?")
+_STRUCTURAL_KEY = re.compile(
+    r"(mime_|media_)?type|(tool_)?name|role|outcome|status|provider|format|hook(Event|Name)"
+    r"|(.*_)?id|.*(Id|ID|[uU]uid)s?"
+)
 _SHORTEST_TELLING_PIECE = 20  # A shorter text is a copy only if it is the whole text.
 
 
@@ -84,7 +87,7 @@ class _Copies:
             return [self.blanked(item, everything) for item in value]
         if isinstance(value, dict):
             return {
-                key: item if _STRUCTURAL_KEY.fullmatch(key) else self.blanked(item, everything)
+                key: item if _is_keyword(key, item) else self.blanked(item, everything)
                 for key, item in value.items()
             }
         if not (isinstance(value, str) and (own := _words(value))):
@@ -99,6 +102,12 @@ class _Copies:
         return value
 
 
+def _is_keyword(key: str, item: object) -> bool:
+    """A tool's arguments may have prose under any key."""
+    is_prose = isinstance(item, dict) or (isinstance(item, str) and " " in item)
+    return not is_prose and bool(_STRUCTURAL_KEY.fullmatch(key))
+
+
 def _words(text: str) -> str:
     return " ".join(text.removesuffix("…").split())
 
@@ -107,7 +116,7 @@ def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _strings([v for key, v in value.items() if not _STRUCTURAL_KEY.fullmatch(key)])
+        yield from _strings([v for key, v in value.items() if not _is_keyword(key, v)])
     elif isinstance(value, (list, tuple)):
         for item in value:
             yield from _strings(item)

@@ -317,6 +317,44 @@ async def test_blanking_a_result_blanks_the_progress_of_its_call(mirror, repo, p
     assert on_disk(path, "zebra") == []
 
 
+@pytest.mark.parametrize(
+    ("block", "attachment"),
+    [
+        (
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": "image/png", "data": "AA"},
+            },
+            {"prompt": [{"source": {"media_type": "image/png", "data": "BB"}}]},
+        ),
+        ({"type": "tool_reference", "tool_name": "TaskList"}, {"addedNames": ["TaskList"]}),
+        (
+            {"type": "tool_use", "id": "c", "name": "TaskUpdate", "input": {"status": "completed"}},
+            {"content": [{"subject": "Another task", "status": "completed"}]},
+        ),
+    ],
+)
+async def test_blanking_spares_lines_that_share_only_a_keyword(
+    store, mirror, repo, block, attachment
+):
+    first = user("q", None, [block])
+    if block["type"] == "tool_use":
+        first |= {"type": "assistant", "message": {"role": "assistant", "content": [block]}}
+    other = line("attachment", "a", "q", attachment=attachment)
+    session = await mirror([first, other])
+    await repo.redact((await session.history())[0].entry_id)
+    assert (await store.load(KEY))[-1] == other
+
+
+async def test_blanking_a_call_blanks_copies_of_an_argument_called_name(mirror, repo, path):
+    asked = call("c", "q", "m")
+    asked["message"]["content"][0]["input"] = {"name": "a zebra"}
+    reminder = line("attachment", "a", "c", attachment={"content": [{"name": "a zebra"}]})
+    session = await mirror([user("q", None), asked, reminder])
+    await repo.redact((await session.history())[1].entry_id)
+    assert on_disk(path, "zebra") == []
+
+
 async def test_blanking_a_compaction_blanks_the_line_of_its_summary(mirror, repo, path):
     summary = user("summary", "edge", "a zebra", isCompactSummary=True)
     session = await mirror([*TURNS, compaction()[0], summary])
