@@ -121,7 +121,7 @@ class TreeReads(SessionBase[M]):
 
         def look(head: Head) -> Siblings:
             point = head.require(entry_id)
-            found = navigation.children(head, paths.parent(head.db, point))
+            found = navigation.siblings(head, point)
             return Siblings(tuple(found), [entry.seq for entry in found].index(point.seq) + 1)
 
         return await self._read(look)

@@ -6,10 +6,12 @@ from sessiontree.entry import Entry
 from sessiontree.model.ids import to_datetime
 from sessiontree.model.records import Node
 from sessiontree.storage import entries, marks, paths
+from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 from sessiontree.storage.paths import START, Point
 
 _NODE = "seq, entry_id, parent_entry_id, kind, role, created_us, message_id, skipped"
+_NOTES = ("exclusions", "overtaken")
 _FEW = 100
 _IDS_PER_ROW = 20  # Reading an entry's row takes as long as passing this many in the index of ids.
 
@@ -29,6 +31,25 @@ def children(head: Head, point: Point) -> list[Entry]:
     else:
         seqs = [child.seq for child in paths.children(head.db, point) if head.sees(child)]
     return [entries.get(head.db, seq) for seq in seqs]
+
+
+def siblings(head: Head, point: Point) -> list[Entry]:
+    """The notes before a reply do not part it from its alternatives."""
+    db, parent = head.db, paths.parent(head.db, point)
+    while parent is not START and _is_note(db, parent.seq):
+        parent = paths.parent(db, parent)
+    found, waiting = [], children(head, parent)
+    while waiting:
+        entry = waiting.pop()
+        if entry.kind in _NOTES and entry.seq != point.seq:
+            waiting += children(head, paths.at(db, entry.seq))
+        else:
+            found.append(entry)
+    return sorted(found, key=lambda entry: entry.seq)
+
+
+def _is_note(db: Connection, seq: int) -> bool:
+    return db.value("SELECT kind FROM entries WHERE seq = ?", (seq,)) in _NOTES
 
 
 def with_message_id(head: Head, message_id: str) -> Entry | None:

@@ -41,6 +41,18 @@ def test_show_prints_the_current_branch(run, chat):
     assert "Nine." not in out
 
 
+@pytest.mark.parametrize("options", [(), ("--last", 1)])
+def test_show_counts_alternatives_that_have_a_note_before_them(run, sync_repo, options):
+    session = sync_repo.create("k")
+    first, question = session.extend([Message.user("a"), Message.user("b")])
+    session.exclude(first.entry_id)
+    for text in ("One.", "Two."):
+        session.branch(question.entry_id)
+        session.render("anthropic")
+        session.append(Message.assistant(text))
+    assert "2 of 2" in run("show", "k", *options).out
+
+
 def test_show_folds_long_tool_output_unless_asked(run, chat):
     assert "… 3 more lines" in run("show", "primes").out
     assert "    17" in run("show", "primes", "--full").lines

@@ -130,3 +130,15 @@ def test_a_stream_notes_its_exclusions_once(asked):
         reply.finish(thought("sound"))
     assert [entry.kind for entry in asked.path()[3:]] == ["exclusions", "message"]
     assert signatures(asked) == ["sound"]
+
+
+def test_regenerated_replies_are_siblings_whatever_notes_they_have(asked):
+    first, _, question = asked.history()
+    replies = [asked.append(thought("plain"))]
+    asked.exclude(first.entry_id)
+    for signature in ("second", "third"):
+        asked.branch(question.entry_id)
+        asked.render("anthropic")
+        replies.append(asked.append(thought(signature)))
+    places = [str(asked.siblings(reply.entry_id)) for reply in replies]
+    assert places == ["1 of 3", "2 of 3", "3 of 3"]

@@ -1,5 +1,6 @@
 """`show`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from sessiontree.cli.terminal import Piece, line
 from sessiontree.errors import DamagedError
 from sessiontree.transfer import Part
 
-Families = dict[str | None, list[str]]
+Families = dict[str, list[str]]
 
 _FOLDED_LINES, _FOLDED_WIDTH = 4, 200
 
@@ -75,15 +76,17 @@ def _context_lines(messages: list[Message], full: bool) -> Iterator[Text]:
 
 
 def _families(session: Session[Sync], path: list[Entry], is_page: bool) -> Families:
-    """The children of each parent on the path. A page of a long session does not read it all."""
-    if is_page:
-        parents = (entry.parent_entry_id for entry in path)
-        return {
-            parent: [child.entry_id for child in session.children(parent)] for parent in parents
-        }
-    families: Families = {}
-    for node in session.outline():
-        families.setdefault(node.parent_entry_id, []).append(node.entry_id)
+    """Each entry among its alternatives. A page of a long session does not read it all."""
+    nodes = [] if is_page else session.outline()
+    families = {node.entry_id: [node.entry_id] for node in nodes}
+    children = Counter(node.parent_entry_id for node in nodes)
+    is_alone = True
+    for entry in path:
+        is_alone = is_alone and children[entry.parent_entry_id] == 1
+        if not is_alone:
+            others = session.siblings(entry.entry_id).entries
+            families[entry.entry_id] = [other.entry_id for other in others]
+        is_alone = entry.kind == "message"  # Alternatives may part above a note.
     return families
 
 
@@ -94,11 +97,11 @@ def _history_lines(
     excluded_ids: frozenset[str],
     full: bool,
 ) -> Iterator[Text]:
-    forms = naming.short_forms(entry_id for ids in families.values() for entry_id in ids)
+    forms = naming.short_forms({entry_id for ids in families.values() for entry_id in ids})
     for entry in path:
         if entry.kind not in ("message", "compaction") or entry.entry_id not in forms:
             continue
-        label, others = labels.get(entry.entry_id), families[entry.parent_entry_id]
+        label, others = labels.get(entry.entry_id), families[entry.entry_id]
         try:
             message = entry.message
         except DamagedError as error:
