@@ -19,7 +19,7 @@ from sessiontree.model.details import Details
 from sessiontree.model.message import Message
 from sessiontree.model.new_entry import NewEntry
 from sessiontree.model.values import decode, encode
-from sessiontree.storage import entries
+from sessiontree.storage import entries, facets
 from sessiontree.storage.connection import Connection
 from sessiontree.storage.head import Head
 
@@ -45,6 +45,7 @@ def remove(db: Connection, original: Entry, session_ids: list[str]) -> list[tupl
         if session_id in session_ids or copies.blanked(summary) != summary:
             new = encode(metadata, "metadata").decode()
             db.execute("UPDATE sessions SET metadata_json = ? WHERE id = ?", (new, session_id))
+            facets.refresh(db, session_id)
     found = []
     for entry in _lines(db, session_ids):
         with suppress(DamagedError):
