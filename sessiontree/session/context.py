@@ -80,7 +80,10 @@ class ContextOperations(SessionBase[M]):
                     window.memos.decode_ahead(window.items)
             return Context(window, replies.recorder(head, leaf, window))
 
-        return await self._read(look)
+        context = await self._read(look)
+        if not self._runner.blocking:  # Tasks that the decoding held up go before the rendering.
+            await self._runner.sleep(0)
+        return context
 
     @operation
     async def render(self, format: str) -> dict[str, Any]:
