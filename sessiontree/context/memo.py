@@ -29,11 +29,12 @@ class Memos:
         self._ahead: dict[int, tuple[Entries, list[Any]]] = {}  # by count; `pop` gives one taker
         self._ahead_end = 0
 
-    def decode_ahead(self, items: Entries) -> None:
-        """Do the work of `decoded` now, for the items that are new since the last call."""
+    def decode_ahead(self, items: Entries) -> int:
+        """Do the work of `decoded` now for the items new since the last call, and count them."""
         if new := items[self._ahead_end :]:
             self._ahead_end = len(items)
             self._ahead = {len(new): (new, self.decoded(new))}
+        return len(new)
 
     def decoded(self, items: Entries) -> list[Any]:
         """The `data` of each item, as the caller's own."""

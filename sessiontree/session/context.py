@@ -39,6 +39,7 @@ from sessiontree.storage.head import Head
 Summarizer = Callable[[str], str | Awaitable[str]]
 
 BRANCH_HEADING = "Summary of a branch of this conversation that was tried and left:"
+_MANY_MESSAGES = 200
 
 
 class WindowInfo(Value, frozen=True):
@@ -72,16 +73,16 @@ class ContextOperations(SessionBase[M]):
     async def context(self, *, at: str | None = None) -> Context:
         """What the model sees now, or saw as of the entry `at`."""
 
-        def look(head: Head) -> Context:
+        def look(head: Head) -> tuple[Context, int]:
             leaf = head.leaf_or(at)
-            window = views.window(head, leaf)
+            window, decoded = views.window(head, leaf), 0
             if not self._runner.blocking:  # What every format needs is done off the event loop.
                 with suppress(DamagedError):  # It is raised when the entry is used.
-                    window.memos.decode_ahead(window.items)
-            return Context(window, replies.recorder(head, leaf, window))
+                    decoded = window.memos.decode_ahead(window.items)
+            return Context(window, replies.recorder(head, leaf, window)), decoded
 
-        context = await self._read(look)
-        if not self._runner.blocking:  # Tasks that the decoding held up go before the rendering.
+        context, decoded = await self._read(look)
+        if decoded > _MANY_MESSAGES:  # Tasks that the decoding held up go before the rendering.
             await self._runner.sleep(0)
         return context
 
