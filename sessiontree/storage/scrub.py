@@ -46,9 +46,15 @@ def rewrite(database: Database) -> int:
         return erasures, rewritten < erasures
 
     def vacuum(db: Connection) -> None:
-        if db.value("SELECT rewritten FROM store") < erasures:  # Another may have, meanwhile.
-            with heartbeat.beating(db.settings.path):
-                db.execute("VACUUM")
+        # With a rollback journal it needs every reader gone. Only while SQLite itself waits for
+        # them does it keep new ones out; so it does, for less time than the first heartbeat takes.
+        db.set_patience(0.1)
+        try:
+            if db.value("SELECT rewritten FROM store") < erasures:  # Another may have, meanwhile.
+                with heartbeat.beating(db.settings.path):
+                    db.execute("VACUUM")
+        finally:
+            db.set_patience(0)
 
     erasures, needed = database.write(merge_index)
     if needed:

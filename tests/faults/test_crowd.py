@@ -102,6 +102,7 @@ def run_crowd(path, seconds, journal="wal", protection=None):
         f" reads, searches, backups, deletions: {results[12:]}"
     )
     assert min(counts) * 5 > max(counts) - 100, "a writer starved"
+    assert results[-1] >= seconds // 10, "the scrub starved"
     # A scrub passes the whole file through the WAL.
     assert largest_wal < 2 * path.stat().st_size + 25 * connection.WAL_BYTES, "the WAL grew"
 
