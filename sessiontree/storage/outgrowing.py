@@ -73,8 +73,8 @@ class Outgrowing:
         if not (own := HASHED_ID.fullmatch(str(new.entry_id))):
             return None
         rows = self._db.execute(
-            "SELECT entry_id FROM entries WHERE entry_id > ?1 || '-' AND entry_id < ?1 || '.'",
-            (own["start"],),
+            "SELECT entry_id FROM entries WHERE entry_id > ? AND entry_id < ?",
+            (own["start"] + "-", own["start"] + "."),
         )
         others = filter(None, (HASHED_ID.fullmatch(entry_id) for (entry_id,) in rows.fetchall()))
         for other in sorted(others, key=lambda other: -int(other["version"])):
