@@ -25,13 +25,13 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=
 
 
 def clean_text(text: object, field: str) -> str:
-    """Return `text` with each lone surrogate replaced by U+FFFD."""
+    """Return `text` as a plain `str`, with each lone surrogate replaced by U+FFFD."""
     if not isinstance(text, str):
         raise InvalidInputError(f"{field} must be text, not {type(text).__name__}", field=field)
     if len(text) > MAX_BYTES:
         raise _too_large(field)
     if text.isascii():
-        return text
+        return str.__str__(text)  # A member of a string enum would format as its name.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

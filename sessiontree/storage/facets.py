@@ -16,8 +16,7 @@ COLUMNS = ("tags_json", "metadata_json", "agent", "model", "archived")
 def of(tags: Iterable[str], metadata: Mapping[str, Any], fields: Mapping[str, Any]) -> set[int]:
     facets = [f"#{tag}" for tag in tags]
     facets += [f"{k}={v}" for k, v in metadata.items() if not isinstance(v, (dict, list, float))]
-    # Added, not formatted: a member of a string enum formats as its name, but is stored by value.
-    facets += [f"{name}:" + fields[name] for name in ("agent", "model") if fields.get(name)]
+    facets += [f"{name}:{fields[name]}" for name in ("agent", "model") if fields.get(name)]
     facets += ["archived"] if fields.get("archived") else []
     return {zlib.crc32(facet.encode()) for facet in facets}
 
