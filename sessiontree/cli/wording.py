@@ -59,7 +59,7 @@ def age(moment: datetime) -> str:
 
 
 def session_name(repo: Repository[Sync], info: SessionInfo) -> str:
-    name = info.title or title_of(info, _first_messages(repo, info, OPENING_MESSAGES))
+    name = info.title or title_of(info, _first_messages(repo, info))
     return one_line(name or "", _NAME_LENGTH) or "(untitled)"
 
 
@@ -96,9 +96,9 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _first_messages(repo: Repository[Sync], info: SessionInfo, number: int) -> Iterator[Message]:
+def _first_messages(repo: Repository[Sync], info: SessionInfo) -> Iterator[Message]:
     with suppress(DamagedError, NotFoundError):
-        yield from (entry.message for entry in repo.get(info.id).history(first=number))
+        yield from (entry.message for entry in repo.get(info.id).history(first=OPENING_MESSAGES))
 
 
 def _gist(message: Message) -> str:

@@ -39,8 +39,8 @@ def insert(
     """
     seq, now = last_seq, ids.now()
     _, parent_id, root, run, position, skipped, window_seq = astuple(parent)
-    ends_run = ends_run or parent.seq == last_seq or not paths.next_in_run(db, parent)
-    if parent is START or not ends_run:
+    ends_run = ends_run or parent.seq == last_seq
+    if parent is START or (not ends_run and paths.next_in_run(db, parent)):
         run = _start_run(db, seq + 1, position + (news[0].kind == "message"), parent)
         root = root or run
     values: list[object] = []

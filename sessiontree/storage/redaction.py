@@ -109,7 +109,8 @@ def _replace_in_sessions(db: Connection, redactor: redacting.Redactor) -> Iterat
                 f"UPDATE {table} SET {column} = ? WHERE {owner} = ? AND {column} = ?",
                 (new, session_id, old),
             )
-            facets.refresh(db, session_id)
+            if column in facets.COLUMNS:
+                facets.refresh(db, session_id)
             yield session_id
 
 
